@@ -1,0 +1,1 @@
+"""Times culvert beside its rivals. See docs/performance.md."""

@@ -1,0 +1,81 @@
+import argparse
+import statistics
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.jobs import JOBS, Contest
+from bench.stage import Stage
+from servers.server import ROOT, run
+
+
+@dataclass
+class Timing:
+    seconds: float
+    peak_megabytes: float
+    output_bytes: int
+
+
+def measure(stage: Stage, contest: Contest, command: list[str], *, check: bool) -> Timing:
+    contest.reset()
+    run(["sync"])
+    peak_file = stage.scratch / "peak"
+    start = time.perf_counter()
+    # A child of this process would inherit its peak memory, so GNU time stands between.
+    output = run(["time", "-f", "%M", "-o", peak_file, *command], cwd=stage.scratch, env=contest.environment)
+    seconds = float(output) if output.strip() else time.perf_counter() - start
+    if check and contest.digest() != stage.digest:
+        raise SystemExit(f"the output of {subprocess.list2cmdline(command[:2])} differs from the source")
+    size = contest.output_file.stat().st_size if contest.output_file and contest.output_file.exists() else 0
+    return Timing(seconds, int(peak_file.read_text()) * 1024 / 1e6, size)
+
+
+def compare(stage: Stage, name: str, rounds: int, *, alone: bool) -> str:
+    make_contest, goal = JOBS[name]
+    contest = make_contest(stage)
+    culvert = [str(ROOT / "build" / "bin" / "culvert"), "copy", *contest.copy_arguments]
+    rival = ["bash", "-o", "pipefail", "-c", contest.rival_command]
+    ours: list[Timing] = []
+    theirs: list[Timing] = []
+    for number in range(rounds):
+        is_last = number == rounds - 1
+        ours.append(measure(stage, contest, culvert, check=is_last))
+        if not alone:
+            theirs.append(measure(stage, contest, rival, check=is_last and contest.rival_has_output))
+    seconds = statistics.median(timing.seconds for timing in ours)
+    line = f"{name:18} {seconds:6.2f} s {max(timing.peak_megabytes for timing in ours):4.0f} MB"
+    if alone:
+        return line
+    rival_seconds = statistics.median(timing.seconds for timing in theirs)
+    ratio = rival_seconds / seconds
+    line += f"   {contest.rival_name:22} {rival_seconds:6.2f} s   {ratio:.2f} x (goal {goal}{'' if ratio >= goal else ', MISSED'})"
+    if theirs[-1].output_bytes:
+        line += f", file {ours[-1].output_bytes / theirs[-1].output_bytes:.2f} x the size"
+    return line
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "./dev bench", description="Times culvert and a rival in turns, and prints medians."
+    )
+    parser.add_argument(
+        "name", nargs="?", default="", help=f"run only jobs whose name contains this: {', '.join(JOBS)}"
+    )
+    parser.add_argument("--rows", type=int, default=2_000_000)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--alone", action="store_true", help="leave out the rivals, as for measuring memory")
+    arguments = parser.parse_args()
+    names = [name for name in JOBS if arguments.name in name]
+    if not names:
+        parser.error(f"no job's name contains '{arguments.name}'")
+    with ExitStack() as cleanup:
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="culvert-bench-")))
+        stage = Stage(arguments.rows, scratch, cleanup)
+        for name in names:
+            print(compare(stage, name, arguments.rounds, alone=arguments.alone), flush=True)
+
+
+main()

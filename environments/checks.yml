@@ -1,0 +1,15 @@
+# What tests, lints and benchmarks culvert. pyarrow and DuckDB are the independent readers of its files.
+channels: [conda-forge]
+dependencies:
+  - python=3.12
+  - pytest=9
+  - pytest-xdist=3
+  - pyarrow=25
+  - python-duckdb=1.5
+  - pytz
+  - clang-tools=22
+  - ruff=0.16
+  - mypy=1
+  - shellcheck=0.11
+  - time=1
+  - openssl=3

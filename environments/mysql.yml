@@ -1,0 +1,4 @@
+channels: [conda-forge]
+dependencies:
+  - mysql-server=8.4
+  - mysql-client=8.4

@@ -1,0 +1,121 @@
+"""What the servers share: a folder, a port, a process, and certificates."""
+
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+ROOT = Path(__file__).resolve().parent.parent
+START_SECONDS = 120
+
+
+def environment(name: str) -> Path:
+    """The prefix of the conda environment that environments/NAME.yml describes."""
+    command = [ROOT / "scripts" / "environment.sh", ROOT / "environments" / f"{name}.yml"]
+    return Path(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
+
+
+def as_ordinary_user(command: Sequence[str | Path]) -> list[str | Path]:
+    """Servers refuse to run as root. The capability lets them read their own programs in root's cache folder."""
+    if os.geteuid() != 0:
+        return list(command)
+    user = pwd.getpwnam("nobody")
+    identity = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
+    reading = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search", "--securebits=+no_setuid_fixup"]
+    return ["setpriv", *identity, *reading, *command]
+
+
+def run(command: Sequence[str | Path], **options: Any) -> str:
+    result = subprocess.run(command, capture_output=True, timeout=3600, **options)
+    if result.returncode != 0:
+        raise RuntimeError(f"{Path(command[0]).name} failed: {result.stderr.decode(errors='replace')}")
+    return bytes(result.stdout).decode()
+
+
+def make_certificate(folder: Path, name: str) -> Path:
+    """A self-signed certificate for `localhost`, which so is its own authority. The key lies beside it."""
+    certificate = folder / f"{name}.crt"
+    key = ["-newkey", "rsa:2048", "-nodes", "-keyout", str(certificate.with_suffix(".key"))]
+    subject = ["-subj", f"/CN={name}", "-addext", "subjectAltName=DNS:localhost"]
+    run(["openssl", "req", "-x509", "-days", "2", *key, *subject, "-out", certificate])
+    return certificate
+
+
+class Server(ABC):
+    scheme: str
+    user = "etl"
+    password = "s3cr3t p@ss/wörd"
+
+    def __init__(self, *, tls: bool = True, settings: Sequence[str] = ()) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix=f"culvert-{self.scheme}-"))
+        self.certificate = make_certificate(self.folder, "server") if tls else None
+        self.settings = list(settings)
+        self.process: subprocess.Popen[bytes] | None = None
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port: int = probe.getsockname()[1]
+        if os.geteuid() == 0:
+            for path in [self.folder, *self.folder.iterdir()]:
+                shutil.chown(path, "nobody")
+
+    @abstractmethod
+    def initialise(self) -> None:
+        """Makes the data folder."""
+
+    @abstractmethod
+    def server_command(self) -> list[str | Path]: ...
+
+    @abstractmethod
+    def client_command(self, database: str) -> list[str | Path]:
+        """The server's own client, which reads SQL and prints rows with tabs between values."""
+
+    def client_environment(self) -> dict[str, str]:
+        return {**os.environ, "PGPASSWORD": self.password, "MYSQL_PWD": self.password, "PGTZ": "UTC"}
+
+    def sql(self, database: str, text: str) -> list[list[str]]:
+        output = run(self.client_command(database), input=text.encode(), env=self.client_environment())
+        return [line.split("\t") for line in output.split("\n")[:-1]]
+
+    def url(self, database: str, host: str = "127.0.0.1") -> str:
+        return f"{self.scheme}://{self.user}:{quote(self.password, safe='')}@{host}:{self.port}/{database}"
+
+    def start(self) -> None:
+        log = self.folder / "server.log"
+        with log.open("ab") as output:
+            command = as_ordinary_user(self.server_command())
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, cwd=self.folder)
+        deadline = time.monotonic() + START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            try:
+                self.sql("", "SELECT 1")
+                return
+            except RuntimeError:
+                time.sleep(0.1)
+        raise RuntimeError(f"the server did not start:\n{log.read_text(errors='replace')[-3000:]}")
+
+    def crash(self) -> None:
+        """Ends the server without a clean shutdown."""
+        if self.process is not None:
+            self.process.send_signal(signal.SIGQUIT if self.scheme == "postgres" else signal.SIGKILL)
+            self.process.wait(timeout=START_SECONDS)
+
+    def __enter__(self) -> Self:
+        try:
+            self.initialise()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.crash()
+        shutil.rmtree(self.folder, ignore_errors=True)

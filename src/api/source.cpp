@@ -1,0 +1,27 @@
+#include "api/source.h"
+
+#include <algorithm>
+#include <format>
+
+namespace culvert {
+
+void Wishes::Exclude(std::vector<TableSchema>& tables) const {
+  for (const auto& name : excluded_columns) {
+    const auto has_it = [&](const TableSchema& table) { return table.Find(name).has_value(); };
+    if (!name.contains('*') && std::ranges::none_of(tables, has_it)) tables.front().IndexOf(name);  // throws
+  }
+  for (auto& table : tables) {
+    std::vector<size_t> kept;
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      const auto matches = [&](const std::string& name) {
+        return table.Find(name) == i || MatchesWildcard(name, table.columns[i].name);
+      };
+      if (std::ranges::none_of(excluded_columns, matches)) kept.push_back(i);
+    }
+    if (kept.empty())
+      throw Error(Code::kJob, std::format("table '{}' has no column left to copy", table.id.ToString()));
+    table.Project(kept);
+  }
+}
+
+}  // namespace culvert

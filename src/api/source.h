@@ -1,0 +1,101 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "api/run_context.h"
+#include "base/json.h"
+#include "base/threads.h"
+#include "data/batch.h"
+#include "data/schema.h"
+
+namespace culvert {
+
+/// A part of a table that one reader reads.
+struct Split {
+  enum class Kind {
+    kShort,       ///< Soon over; a barrier waits for its end.
+    kLengthy,     ///< Of unknown length; no checkpoint starts while it is being read.
+    kRepeatable,  ///< Gives the same rows every time; a barrier may fall inside it.
+  };
+
+  size_t table = 0;
+  Json spec;  ///< The source's own description.
+  Kind kind = Kind::kShort;
+  int64_t rows_done = 0;  ///< Of a repeatable split, the rows that the engine has passed on and will skip.
+};
+
+struct Idle {};
+struct End {};
+
+/// Hands out splits. The engine calls it from one thread at a time.
+class Enumerator {
+ public:
+  virtual ~Enumerator() = default;
+
+  /// May block on the source. Idle means that more may come later.
+  virtual std::variant<Split, Idle, End> Next() = 0;
+
+  /// The position after the splits handed out so far, or nothing inside a table that can only be read again whole.
+  virtual std::optional<Json> Snapshot() const = 0;
+};
+
+/// Reads one split at a time, on one thread.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  /// Called at first and after each End.
+  virtual void Open(const Split& split) = 0;
+
+  /// The next rows of the open split. A reader that waits for new data answers Idle at `deadline`.
+  virtual std::variant<CheckedBatch, Idle, End> Fetch(Clock::time_point deadline) = 0;
+};
+
+/// What a source found. It is stored with the run, and is all that enumerators and readers need besides options.
+struct SourceCatalog {
+  std::vector<TableSchema> tables;
+  Json details;
+  int64_t estimated_rows = 0;  ///< For the progress bar; 0 if unknown.
+};
+
+/// What the job wants of a source's tables.
+struct Wishes {
+  Strings excluded_columns;
+  /// For untyped input: the target's own column for a table's column, so that no type need be guessed.
+  std::function<std::optional<Column>(const TableId&, const std::string& column)> target_column;
+  bool text_is_enough = false;  ///< Every sink writes untyped text.
+  bool may_sample = false;      ///< A wrong guess can be taken back: throw Code::kOutgrown, and be asked again.
+  std::string native_system;    ///< Every sink is this system and takes its special values, such as NaN decimals.
+
+  /// Removes the excluded columns. Throws if one is in no table.
+  void Exclude(std::vector<TableSchema>& tables) const;
+};
+
+/// A configured source. Making one does no I/O, and it keeps no state, so any thread or process may use its own.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// Looks at the source without changing it.
+  virtual SourceCatalog Discover(const RunContext& context, const Wishes& wishes) const = 0;
+
+  /// Throws if the source has changed so that a run which began with `catalog` cannot go on.
+  virtual void CheckUnchanged(const RunContext& context, const SourceCatalog& catalog) const = 0;
+
+  /// `position` is a Snapshot, or null at the start. `catalog` outlives the enumerator and the readers.
+  virtual std::unique_ptr<Enumerator> MakeEnumerator(const RunContext& context, const SourceCatalog& catalog,
+                                                     const Json& position) const = 0;
+  virtual std::unique_ptr<Reader> MakeReader(const RunContext& context, const SourceCatalog& catalog) const = 0;
+};
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Split::Kind, {{Split::Kind::kShort, "short"},
+                                           {Split::Kind::kLengthy, "lengthy"},
+                                           {Split::Kind::kRepeatable, "repeatable"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Split, table, spec, kind, rows_done)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceCatalog, tables, details, estimated_rows)
+
+}  // namespace culvert

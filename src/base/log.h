@@ -1,0 +1,37 @@
+#pragma once
+
+#include <format>
+#include <string>
+#include <string_view>
+
+namespace culvert {
+
+enum class LogLevel { kDebug, kInfo, kWarning, kError };
+
+void ConfigureLog(LogLevel threshold, bool as_json);
+
+/// Writes one message to standard error, without secrets. Any thread may call it.
+void Log(LogLevel level, std::string_view message);
+
+/// Whether standard error is a terminal that takes a status line.
+bool LogHasStatusLine();
+
+/// Replaces the line kept below the messages; empty text removes it.
+void SetStatusLine(std::string text);
+
+template <typename... Args>
+void LogDebug(std::format_string<Args...> format, Args&&... args) {
+  Log(LogLevel::kDebug, std::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void LogInfo(std::format_string<Args...> format, Args&&... args) {
+  Log(LogLevel::kInfo, std::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void LogWarning(std::format_string<Args...> format, Args&&... args) {
+  Log(LogLevel::kWarning, std::format(format, std::forward<Args>(args)...));
+}
+
+}  // namespace culvert

@@ -1,0 +1,141 @@
+// The commands that change nothing.
+
+#include <algorithm>
+#include <print>
+
+#include "base/log.h"
+#include "cli/commands.h"
+#include "connectors/builtin.h"
+#include "engine/preview.h"
+#include "formats/display.h"
+#include "plan/binding.h"
+
+namespace culvert::cli {
+namespace {
+
+void ApplyOverrides(const Overrides& overrides, JobSpec& job) {
+  const auto set = [&](const char* key, const char* flag, const std::string& value) {
+    if (value.empty()) return;
+    job.env.Remove(key);  // so that it comes last, and wins over a nested spelling too
+    job.env.Set(key, ConfigNode::String(value, {flag}));
+  };
+  set("job.name", "--name", overrides.name);
+  set("parallelism", "--parallelism", overrides.parallelism);
+  set("memory", "--memory", overrides.memory);
+  set("rejects.max", "--max-rejects", overrides.max_rejects);
+}
+
+void PrintConnected(const Plan& plan) {
+  RunContext context = MakeContext(plan, {});
+  context.run_id = "RUN";
+  const Binding binding = Bind(plan, context, /*may_sample=*/true);
+  for (size_t sink = 0; sink < binding.sinks.size(); ++sink) {
+    const SinkPlan& sink_plan = binding.sinks[sink];
+    for (size_t i = 0; i < sink_plan.targets.size(); ++i) {
+      const Target& target = sink_plan.targets[i];
+      std::println("-- {} -> {}: {} ({})", SourceNameOf(plan, binding, sink, i), target.name,
+                   GuaranteeName(target.exactly_once), Json(target.way).get<std::string>());
+    }
+    for (const auto& statement : sink_plan.statements) std::println("{};", statement);
+  }
+}
+
+void PrintOptions(const OptionTable& table) {
+  constexpr std::array kTypeNames{"text", "integer", "boolean", "list", "block", "list of blocks"};
+  Strings ignored;
+  Strings unsupported;
+  for (const auto& option : table) {
+    if (option.role == OptionRole::kIgnored || option.role == OptionRole::kUnsupported) {
+      (option.role == OptionRole::kIgnored ? ignored : unsupported).emplace_back(option.key);
+      continue;
+    }
+    Strings facts{option.choices.empty() ? kTypeNames.at(static_cast<size_t>(option.type))
+                                         : ReplaceAll(option.choices, ",", " | ")};
+    if (option.required) facts.emplace_back("required");
+    if (!option.fallback.empty()) facts.push_back("default " + Excerpt(option.fallback));
+    if (!option.aliases.empty()) facts.push_back("also " + ReplaceAll(option.aliases, ",", ", "));
+    std::println("  {} ({})\n      {}", option.key, Join(facts, "; "), option.help);
+  }
+  if (!ignored.empty()) std::println("  Accepted, without effect: {}", Join(ignored, ", "));
+  if (!unsupported.empty()) std::println("  Not supported: {}", Join(unsupported, ", "));
+}
+
+/// Prints a line for each plugin, or all about those called `name`. Returns whether it printed any.
+template <typename Product>
+bool PrintPlugins(const std::vector<Plugin<Product>>& plugins, const char* role, const OptionTable& common,
+                  const std::string& name, Strings& names) {
+  bool found = false;
+  for (const auto& plugin : plugins) {
+    names.push_back(plugin.name);
+    if (!name.empty() && !plugin.IsCalled(name)) continue;
+    found = true;
+    std::println("{:7} {:11} {}", role, plugin.name, plugin.summary);
+    if (name.empty()) continue;
+    PrintOptions(plugin.options + common);
+    std::println("  Example: {} {{ {} {{ {} }} }}\n", role, plugin.name, plugin.example);
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<Plan> PlanJobs(const std::vector<JobLoader>& loaders, const Overrides& overrides, bool strict,
+                           std::vector<Error>& errors) {
+  Diagnostics diagnostics;
+  std::vector<Plan> plans;
+  for (const auto& load : loaders) {
+    diagnostics.Try({}, [&] {
+      for (JobSpec& job : load(diagnostics)) {
+        ApplyOverrides(overrides, job);
+        plans.push_back(MakePlan(job, BuiltinPlugins(), diagnostics));
+      }
+    });
+  }
+  errors = std::move(diagnostics.errors);
+  if (strict) errors.append_range(std::exchange(diagnostics.warnings, {}));
+  std::ranges::stable_sort(errors, {},
+                           [](const Error& error) { return std::tie(error.where().file, error.where().line); });
+  for (const auto& warning : diagnostics.warnings) Log(LogLevel::kWarning, warning.Describe());
+  for (const auto& error : errors) Log(LogLevel::kError, error.Describe());
+  return plans;
+}
+
+ExitCode Check(const std::vector<JobLoader>& loaders, bool strict, bool connect) {
+  std::vector<Error> errors;
+  const std::vector<Plan> plans = PlanJobs(loaders, {}, strict, errors);
+  if (!errors.empty()) return kBadJob;
+  for (const auto& plan : plans) {
+    if (connect) PrintConnected(plan);
+  }
+  LogInfo("{} {} fine", plans.size(), plans.size() == 1 ? "job is" : "jobs are");
+  return kDone;
+}
+
+ExitCode ShowPreview(const std::vector<JobLoader>& loaders, int64_t rows) {
+  std::vector<Error> errors;
+  const std::vector<Plan> plans = PlanJobs(loaders, {}, /*strict=*/false, errors);
+  if (!errors.empty()) return kBadJob;
+  for (const auto& plan : plans) {
+    Preview(plan, rows, [](const SinkNode& sink, const TableSchema& table, const std::vector<Batch>& batches) {
+      LogInfo("{} -> {}: {}", table.id.ToString(), sink.plugin,
+              Join(table.columns, ", ", [](const Column& column) { return column.name + " " + TypeName(column); }));
+      PrintRows(table, batches);
+    });
+  }
+  return kDone;
+}
+
+ExitCode ShowPlugins(const std::string& name) {
+  if (name == "env") {
+    PrintOptions(Settings::Table());
+    return kDone;
+  }
+  Strings names{"env"};
+  const bool is_source = PrintPlugins(BuiltinPlugins().sources, "source", CommonSourceOptions(), name, names);
+  const bool is_sink = PrintPlugins(BuiltinPlugins().sinks, "sink", CommonSinkOptions(), name, names);
+  if (is_source || is_sink) return kDone;
+  throw Error(Code::kJob, std::format("there is no plugin called '{}'", name),
+              DidYouMean(name, names, "`culvert plugins` lists them"));
+}
+
+}  // namespace culvert::cli

@@ -1,0 +1,203 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <print>
+
+#include "base/log.h"
+#include "base/url.h"
+#include "cli/commands.h"
+#include "job/copy_job.h"
+#include "job/yaml.h"
+
+namespace culvert::cli {
+namespace {
+
+struct Arguments {
+  CopyRequest copy;
+  bool print_job = false;
+  Strings files;
+  Strings merged_files;
+  Strings variables;
+  Overrides overrides;
+  RunOptions run;
+  std::string state_folder = ".culvert";
+  std::string report_file;
+  std::string log_level = "info";
+  std::string log_format = "text";
+  std::string engine;
+  bool strict = false;
+  bool connect = false;
+  int64_t preview_rows = 10;
+  std::string plugin;
+};
+
+/// A flag that takes one value each time it is given.
+CLI::Option* AddRepeatable(CLI::App& command, const char* name, Strings& values, const char* help) {
+  return command.add_option(name, values, help)->allow_extra_args(false);
+}
+
+void AddJobFlags(CLI::App& command, Arguments& arguments) {
+  AddRepeatable(command, "-i,--variable", arguments.variables, "Set a variable of the job")->type_name("K=V");
+}
+
+void AddLogFlags(CLI::App& command, Arguments& arguments) {
+  command.add_option("--log-level", arguments.log_level, "The least that is logged")
+      ->transform(CLI::IsMember({"debug", "info", "warn", "warning", "error"}, CLI::ignore_case));
+  command.add_option("--log-format", arguments.log_format, "How it is logged")->check(CLI::IsMember({"text", "json"}));
+}
+
+void AddRunFlags(CLI::App& command, Arguments& arguments) {
+  command.add_option("--parallelism", arguments.overrides.parallelism, "Readers for each source")->type_name("N");
+  command.add_option("--memory", arguments.overrides.memory, "Budget for rows in flight (default 128MB)")
+      ->type_name("SIZE");
+  command.add_option("--name", arguments.overrides.name, "Name of the job and its state");
+  command
+      .add_option("--max-rejects", arguments.overrides.max_rejects, "Set aside up to N bad rows instead of stopping")
+      ->type_name("N");
+  command
+      .add_option("--state-dir", arguments.state_folder, "Where checkpoints and rejects are kept (default .culvert)")
+      ->type_name("DIR");
+  command.add_option("--report", arguments.report_file, "Write the outcome as JSON")->type_name("FILE");
+  command.add_flag("--fresh", arguments.run.fresh, "Clear an unfinished run and start anew")
+      ->excludes(command.add_flag("--resume", arguments.run.resume,
+                                  "Go on with an unfinished run even where starting over is safe"));
+  AddLogFlags(command, arguments);
+}
+
+CLI::App* AddCopy(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("copy", "Copy tables or files in one line");
+  CopyRequest& copy = arguments.copy;
+  command.add_option("FROM", copy.from, "postgres://user:password@host/db, mysql://…, a file, a folder or a glob")
+      ->required();
+  command.add_option("TO", copy.to, "A database URL, a file, a folder ending in /, or - for standard output")
+      ->required();
+  AddRepeatable(command, "--table", copy.tables, "A table to copy; repeatable, * allowed");
+  AddRepeatable(command, "--exclude-table", copy.excluded_tables, "A table to leave out; repeatable, * allowed");
+  command.add_option("--query", copy.query, "Copy the result of this query")->type_name("SQL");
+  command.add_option("--to-table", copy.to_table, "The target table; may hold ${table_name}");
+  command.add_option("--key", copy.key, "Columns that identify a row, separated by commas");
+  AddRepeatable(command, "--map", copy.renames, "Rename a column")->type_name("OLD=NEW");
+  AddRepeatable(command, "--exclude-column", copy.excluded_columns, "A column to leave out; repeatable");
+  AddRepeatable(command, "--from-option", copy.from_options, "An option of the source; see `culvert plugins`")
+      ->type_name("K=V");
+  AddRepeatable(command, "--to-option", copy.to_options, "An option of the sink")->type_name("K=V");
+  command.add_option("--format", copy.format, "The target's format: csv, tsv, jsonl, json or parquet");
+  command.add_option("--mode", copy.mode, "For a target that has data; create, the default, refuses it")
+      ->check(CLI::IsMember({"create", "append", "upsert", "replace"}));
+  command.add_flag("--allow-empty", copy.allow_empty, "Let an empty source replace a target's rows");
+  command.add_flag("--print-job", arguments.print_job, "Print the equivalent job file instead of running it");
+  AddRunFlags(command, arguments);
+  return &command;
+}
+
+CLI::App* AddFileCommand(CLI::App& app, const char* name, const char* help, Arguments& arguments) {
+  CLI::App* command = app.add_subcommand(name, help);
+  command->add_option("JOB", arguments.files, "SeaTunnel's HOCON or JSON, or Mole's YAML")->required();
+  AddJobFlags(*command, arguments);
+  return command;
+}
+
+ExitCode PrintJob(const Arguments& arguments) {
+  ConfigNode root = CopyToJobFile(arguments.copy);
+  ConfigNode& pipeline = root.children.front();
+  ConfigNode env = ConfigNode::Object();
+  const Overrides& given = arguments.overrides;
+  for (const auto& [key, value] : {std::pair{"job.name", given.name},
+                                   {"parallelism", given.parallelism},
+                                   {"memory", given.memory},
+                                   {"rejects.max", given.max_rejects}}) {
+    if (!value.empty()) env.Set(key, ConfigNode::String(value));
+  }
+  if (!env.children.empty()) pipeline.Set("env", env);
+  std::print("{}", ToYaml(root));
+  return kDone;
+}
+
+std::vector<JobLoader> FileLoaders(const Arguments& arguments) {
+  const Variables variables = ParseVariables(arguments.variables);
+  std::vector<Strings> groups;
+  for (const auto& file : arguments.files) groups.push_back({file});
+  if (groups.empty()) groups.push_back(arguments.merged_files);
+  std::vector<JobLoader> loaders;
+  loaders.reserve(groups.size());
+  for (const auto& files : groups)
+    loaders.emplace_back([=](Diagnostics& diagnostics) { return LoadJobs(files, variables, diagnostics); });
+  return loaders;
+}
+
+void ApplyCommonFlags(Arguments& arguments) {
+  const std::map<std::string, LogLevel> levels = {{"debug", LogLevel::kDebug},
+                                                  {"info", LogLevel::kInfo},
+                                                  {"warn", LogLevel::kWarning},
+                                                  {"warning", LogLevel::kWarning},
+                                                  {"error", LogLevel::kError}};
+  ConfigureLog(levels.at(arguments.log_level), arguments.log_format == "json");
+  if (LooksLikeUrl(arguments.state_folder)) throw Error(Code::kJob, "--state-dir must be a local folder");
+  arguments.run.state_folder = arguments.state_folder;
+}
+
+/// The parser quotes arguments that it does not understand, and one may be a URL with a password.
+std::string WithoutCredentials(const std::string& message) {
+  return Join(SplitTrimmed(message, ' '), " ", [](const std::string& word) {
+    return word.contains("://") ? word.substr(0, word.find("://")) + "://…" : word;
+  });
+}
+
+int Main(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Moves tables between databases and files, exactly once.", "culvert");
+  app.set_version_flag("--version", "culvert " CULVERT_VERSION);
+  app.require_subcommand(0, 1);
+  AddRepeatable(app, "-c,--config", arguments.merged_files,
+                "Run a job file; several of Mole's merge, later over earlier");
+  AddJobFlags(app, arguments);
+  const CLI::App* copy = AddCopy(app, arguments);
+  CLI::App* run = AddFileCommand(app, "run", "Run job files, all at once", arguments);
+  run->add_option("--engine", arguments.engine, "Where the job runs")->check(CLI::IsMember({"local"}));
+  AddRunFlags(*run, arguments);
+  CLI::App* check = AddFileCommand(app, "check", "List every mistake in job files, without connecting", arguments);
+  check->add_flag("--strict", arguments.strict, "Make warnings errors");
+  check->add_flag("--connect", arguments.connect, "Also try access, and print the DDL and each sink's guarantee");
+  AddLogFlags(*check, arguments);
+  CLI::App* preview = AddFileCommand(app, "preview", "Print the first rows as each sink would get them", arguments);
+  preview->add_option("-n", arguments.preview_rows, "Rows of each table (default 10)")->check(CLI::NonNegativeNumber);
+  AddLogFlags(*preview, arguments);
+  CLI::App* plugins = app.add_subcommand("plugins", "List the plugins, or one's options");
+  plugins->add_option("NAME", arguments.plugin, "A plugin, or env for the settings of a job");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    throw Error(Code::kJob, WithoutCredentials(error.what()), "see `culvert --help` and `culvert COMMAND --help`");
+  }
+  ApplyCommonFlags(arguments);
+  if (copy->parsed()) {
+    if (arguments.print_job) return PrintJob(arguments);
+    const JobLoader load = [&](Diagnostics& diagnostics) {
+      return std::vector{CopyToJob(arguments.copy, diagnostics)};
+    };
+    return Run({load}, arguments.overrides, arguments.run, arguments.report_file);
+  }
+  if (plugins->parsed()) return ShowPlugins(arguments.plugin);
+  if (check->parsed()) return Check(FileLoaders(arguments), arguments.strict, arguments.connect);
+  if (preview->parsed()) return ShowPreview(FileLoaders(arguments), arguments.preview_rows);
+  if (run->parsed() || !arguments.merged_files.empty())
+    return Run(FileLoaders(arguments), arguments.overrides, arguments.run, arguments.report_file);
+  std::print(stderr, "{}", app.help());
+  return kBadJob;
+}
+
+}  // namespace
+}  // namespace culvert::cli
+
+int main(int argc, char** argv) try {
+  // A closed socket or a file size limit must come back as an error from the call that met it.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Arrow's default allocator nearly doubles resident memory.
+  setenv("ARROW_DEFAULT_MEMORY_POOL", "system", /*replace=*/0);
+  return culvert::cli::Main(argc, argv);
+} catch (...) {
+  const culvert::Error error = culvert::CurrentError();
+  culvert::Log(culvert::LogLevel::kError, error.Describe());
+  return culvert::cli::ExitCodeFor(error);
+}

@@ -1,0 +1,46 @@
+#include "cli/progress.h"
+
+#include "base/log.h"
+
+namespace culvert::cli {
+namespace {
+
+constexpr int kBarWidth = 20;
+
+std::string Describe(int64_t rows, int64_t total, double rate, bool with_bar) {
+  std::string text = std::format("{} rows, {} rows/s", WithThousands(rows), WithThousands(static_cast<int64_t>(rate)));
+  if (total <= rows || rate < 1) return text;  // the total is an estimate
+  const auto seconds_left = static_cast<int64_t>(static_cast<double>(total - rows) / rate);
+  text = std::format("{:2}%  {}, {}:{:02} left", rows * 100 / total, text, seconds_left / 60, seconds_left % 60);
+  return with_bar ? std::format("[{:{}}] {}", std::string(rows * kBarWidth / total, '#'), kBarWidth, text) : text;
+}
+
+}  // namespace
+
+std::jthread ShowProgress(std::span<const Progress> jobs) {
+  return std::jthread([jobs](const std::stop_token& stop) {
+    const bool on_terminal = LogHasStatusLine();
+    const Milliseconds period(on_terminal ? 250 : 10'000);
+    int64_t rows_before = 0;
+    double rate = 0;
+    while (SleepUntil(Clock::now() + period, stop)) {
+      int64_t rows = 0;
+      int64_t total = 0;
+      for (const auto& job : jobs) {
+        rows += job.rows_read;
+        total += job.estimated_rows;
+      }
+      const int64_t new_rows = std::max<int64_t>(rows - std::exchange(rows_before, rows), 0);
+      const double latest = static_cast<double>(new_rows) / std::chrono::duration<double>(period).count();
+      rate = on_terminal && rate > 0 ? 0.9 * rate + 0.1 * latest : latest;
+      if (on_terminal) {
+        SetStatusLine(Describe(rows, total, rate, /*with_bar=*/true));
+      } else if (new_rows > 0) {
+        Log(LogLevel::kInfo, Describe(rows, total, rate, /*with_bar=*/false));
+      }
+    }
+    SetStatusLine({});
+  });
+}
+
+}  // namespace culvert::cli

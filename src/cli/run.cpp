@@ -1,0 +1,122 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/progress.h"
+
+namespace culvert::cli {
+namespace {
+
+using Outcome = RunReport::Outcome;
+
+/// The first SIGINT or SIGTERM requests a stop; the second ends the process. Call before any other thread starts.
+std::stop_token StopOnSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const std::stop_source stop;
+  std::thread([signals, stop] {
+    int number = 0;
+    sigwait(&signals, &number);
+    LogInfo("stopping; a second signal ends culvert at once");
+    stop.request_stop();
+    sigwait(&signals, &number);
+    _exit(kFailed);
+  }).detach();
+  return stop.get_token();
+}
+
+const char* StatusName(Outcome outcome) {
+  if (outcome == Outcome::kSucceeded) return "succeeded";
+  return outcome == Outcome::kStopped || outcome == Outcome::kCutShort ? "stopped" : "failed";
+}
+
+Json ErrorJson(const RunReport& report) { return report.error ? Json(report.error->Describe()) : Json(); }
+
+void WriteReport(const std::vector<RunReport>& reports, double seconds, const std::string& file) {
+  const RunReport& worst = *std::ranges::max_element(reports, {}, &RunReport::outcome);
+  Json tables = Json::array();
+  for (const auto& report : reports) {
+    for (const auto& table : report.tables) {
+      tables.push_back({{"source", table.source},
+                        {"sink", table.sink},
+                        {"status", StatusName(report.outcome)},
+                        {"error", ErrorJson(report)},
+                        {"guarantee", GuaranteeName(table.exactly_once)},
+                        {"read", table.read},
+                        {"written", table.written},
+                        {"filtered", 0},
+                        {"rejected", table.rejected}});
+    }
+  }
+  std::ofstream out(file);
+  out << DumpLossy({{"status", StatusName(worst.outcome)},
+                    {"error", ErrorJson(worst)},
+                    {"seconds", seconds},
+                    {"tables", tables}},
+                   2)
+      << '\n';
+  if (!out.flush()) ThrowFileError("write", file);
+}
+
+void PrintSummary(const RunReport& report, double seconds) {
+  int64_t written = 0;
+  int64_t rejected = 0;
+  for (const auto& table : report.tables) {
+    written += table.written;
+    rejected += table.rejected;
+    if (report.error && table.read == 0) continue;
+    LogInfo("{} -> {}: {} read, {} written, {} rejected ({})", table.source, table.sink, WithThousands(table.read),
+            WithThousands(table.written), WithThousands(table.rejected), GuaranteeName(table.exactly_once));
+  }
+  if (rejected > 0 && std::filesystem::exists(report.rejects_folder))
+    LogWarning("the rejected rows are in {}", report.rejects_folder.string());
+  if (report.error) Log(LogLevel::kError, report.error->Describe());
+  if (report.outcome == Outcome::kSucceeded) {
+    LogInfo("done: {} rows in {:.2f} s, {} rows/s", WithThousands(written), seconds,
+            WithThousands(static_cast<int64_t>(static_cast<double>(written) / seconds)));
+  } else if (report.state_kept) {
+    LogInfo("{}; run the same command again to go on, or add --fresh to start anew", StatusName(report.outcome));
+  } else if (!report.error) {
+    LogInfo("stopped before any row was committed");
+  }
+}
+
+}  // namespace
+
+ExitCode Run(const std::vector<JobLoader>& loaders, const Overrides& overrides, RunOptions options,
+             const std::string& report_file) {
+  const Clock::time_point start = Clock::now();
+  options.stop = StopOnSignals();
+  if (!report_file.empty() && !std::filesystem::is_directory(std::filesystem::absolute(report_file).parent_path())) {
+    throw Error(Code::kJob, std::format("the folder for the report '{}' does not exist", report_file));
+  }
+  std::vector<Error> errors;
+  const std::vector<Plan> plans = PlanJobs(loaders, overrides, /*strict=*/false, errors);
+  std::vector<RunReport> reports(errors.empty() ? plans.size() : 1);
+  const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
+  if (errors.empty()) {
+    std::vector<Progress> progress(plans.size());
+    const std::jthread display = ShowProgress(progress);
+    ParallelFor(plans.size(), plans.size(), [&](size_t /*worker*/, size_t job) {
+      reports[job] = RunJob(plans[job], options, progress[job]);
+      PrintSummary(reports[job], seconds());
+    });
+  } else {
+    reports[0] = {.outcome = Outcome::kRefused, .error = errors.front()};
+  }
+  if (!report_file.empty()) WriteReport(reports, seconds(), report_file);
+  if (std::ranges::all_of(reports, [](const RunReport& report) { return report.outcome == Outcome::kRefused; }))
+    return kBadJob;
+  return std::ranges::all_of(reports, [](const RunReport& report) { return report.outcome <= Outcome::kStopped; })
+             ? kDone
+             : kFailed;
+}
+
+}  // namespace culvert::cli

@@ -1,0 +1,23 @@
+#include "connectors/builtin.h"
+
+#include "connectors/mysql/driver.h"
+#include "connectors/postgres/driver.h"
+#include "connectors/sql/register.h"
+
+namespace culvert {
+
+const Registry& BuiltinPlugins() {
+  static const Registry registry = [] {
+    Registry all;
+    sql::Register({&postgres::GetDriver(), &mysql::GetDriver()}, all);
+    RegisterFileSources(all);
+    RegisterFileSinks(all);
+    RegisterFake(all);
+    RegisterConsole(all);
+    RegisterAssert(all);
+    return all;
+  }();
+  return registry;
+}
+
+}  // namespace culvert

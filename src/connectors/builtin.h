@@ -1,0 +1,17 @@
+#pragma once
+
+#include "api/registry.h"
+
+namespace culvert {
+
+/// Every connector in this build.
+const Registry& BuiltinPlugins();
+
+// Each connector's one entry point.
+void RegisterAssert(Registry& registry);
+void RegisterConsole(Registry& registry);
+void RegisterFake(Registry& registry);
+void RegisterFileSinks(Registry& registry);
+void RegisterFileSources(Registry& registry);
+
+}  // namespace culvert

@@ -1,0 +1,313 @@
+#include "connectors/sql/load_plan.h"
+
+#include <algorithm>
+#include <format>
+
+#include "api/placeholders.h"
+#include "base/log.h"
+#include "connectors/sql/row_statement.h"
+
+namespace culvert::sql {
+namespace {
+
+using Method = Load::Method;
+using Publish = Load::Publish;
+
+/// The table that an input goes to. Parts that are left empty are the connection's defaults.
+TableId NameTarget(const SinkSettings& settings, const TableSchema& input) {
+  // Split before filling, so that a dot in a table's own name stays in it.
+  std::string pattern = settings.table.empty() ? "${table_name}" : settings.table;
+  pattern = ReplaceAll(pattern, "${table_full_name}", "${schema_full_name}.${table_name}");
+  pattern = ReplaceAll(pattern, "${schema_full_name}", "${database_name}.${schema_name}");
+  Strings parts;
+  for (const auto& part : SplitTrimmed(pattern, '.')) parts.push_back(FillPlaceholders(part, input));
+  if (parts.back().empty() || parts.size() > 3)
+    throw Error(Code::kJob, std::format("'{}' does not name a table", settings.table));
+  TableId id{FillPlaceholders(settings.database, input), FillPlaceholders(settings.schema, input),
+             settings.change_case(settings.table_prefix + parts.back() + settings.table_suffix)};
+  if (!settings.server.driver->has_schemas)
+    return {id.database.empty() && parts.size() > 1 ? parts[0] : id.database, "", id.table};
+  if (parts.size() == 3 && id.database.empty()) id.database = parts[0];
+  if (parts.size() > 1) id.schema = parts[parts.size() - 2];
+  const bool keeps_own_schema = settings.table.empty() && input.id.schema != "public" && input.id.schema != "default";
+  if (id.schema.empty() && keeps_own_schema) id.schema = input.id.schema;
+  return id;
+}
+
+TableId WithDefaults(TableId id, const TableId& defaults) {
+  if (id.database.empty()) id.database = defaults.database;
+  if (id.schema.empty()) id.schema = defaults.schema;
+  if (id.database.empty())
+    throw Error(Code::kJob, "no database is named for the target", "add it to the URL: mysql://host/database");
+  return id;
+}
+
+/// What the server parses itself better than culvert: its own text forms, and arrays that come as text.
+Column AsLoaded(const Column& input, Column column) {
+  const bool is_own_text = input.native_system == column.native_system && input.native_type == column.native_type;
+  if (input.type->id() == arrow::Type::STRING && column.type->id() != arrow::Type::STRING &&
+      (is_own_text || arrow::is_nested(column.type->id()))) {
+    column.type = arrow::utf8();
+    column.fraction_digits.reset();
+  }
+  return column;
+}
+
+bool SameColumns(const Strings& a, const Strings& b) { return std::ranges::is_permutation(a, b, EqualsIgnoreCase); }
+
+bool IsUniqueIn(const TableSchema& table, const Strings& key) {
+  return !key.empty() && (SameColumns(table.primary_key, key) || std::ranges::any_of(table.keys, [&](const Key& other) {
+                            return SameColumns(other.columns, key);
+                          }));
+}
+
+class LoadPlanner {
+ public:
+  LoadPlanner(const SinkSettings& settings, const RunContext& context, const std::vector<TableSchema>& inputs)
+      : settings_(settings), mode_(settings.mode), context_(context), inputs_(inputs) {
+    for (const auto& input : inputs) names_.push_back(NameTarget(settings, input));
+    if (settings.server.driver->has_schemas) loads_.database = names_[0].database;
+    connection_ = settings.server.Connect(context, loads_.database);
+    const TableId defaults = connection_->DefaultPlace();
+    for (auto& name : names_) name = WithDefaults(name, defaults);
+  }
+
+  SinkPlan Make() {
+    for (size_t i = 0; i < inputs_.size(); ++i) settings_.statement.empty() ? PlanTable(i) : PlanStatement(i);
+    if (!settings_.custom_sql.empty() || std::ranges::contains(plan_.targets, Way::kMarked, &Target::way)) {
+      loads_.ledger = {names_[0].database, names_[0].schema, std::format("_culvert_{}_marks", context_.run_id)};
+      plan_.statements.push_back(LedgerStatement(*connection_, loads_.ledger));
+    }
+    plan_.details = loads_;
+    return std::move(plan_);
+  }
+
+ private:
+  void PlanStatement(size_t index) {
+    const RowStatement checked(settings_.statement, inputs_[index], !settings_.server.driver->has_schemas);
+    plan_.targets.push_back(
+        Target::Like(inputs_[index], "query on " + names_[index].database, Way::kMarked, Feed::kInOrder));
+    loads_.loads.push_back({.method = Method::kStatement});
+  }
+
+  Strings ChooseKey(const TableSchema& input, const std::optional<TableInfo>& existing) const {
+    Strings key;
+    for (const size_t index : input.IndexesOf(FillColumnPlaceholders(settings_.primary_keys, input)))
+      key.push_back(input.columns[index].name);
+    if (key.empty()) key = input.primary_key;
+    if (key.empty() && mode_.upserts_by_key) key = input.FirstUniqueKey();
+    if (key.empty() && existing && (mode_.data == SaveMode::Data::kUpsert || input.has_changes))
+      key = existing->schema.primary_key;
+    return key;
+  }
+
+  /// The table to create for an input.
+  TableSchema Design(const TableSchema& input, const Strings& key, const TableId& id) const {
+    TableSchema table = input;
+    table.id = id;
+    // A unique key that stands in for a primary key stays what it is, since it may hold NULLs.
+    if (!settings_.primary_keys.empty() || !input.primary_key.empty()) table.primary_key = key;
+    std::erase_if(table.keys,
+                  [&](const Key& other) { return !other.unique() || SameColumns(other.columns, table.primary_key); });
+    if (!settings_.create_keys) {
+      table.primary_key.clear();
+      table.keys.clear();
+    }
+    for (const size_t index : table.IndexesOf(table.primary_key)) table.columns[index].nullable = false;
+    std::vector<std::pair<size_t, std::string>> names;
+    names.reserve(table.columns.size());
+    for (const auto& column : table.columns) names.emplace_back(names.size(), settings_.change_case(column.name));
+    table.Rename(names);
+    return table;
+  }
+
+  /// Decides where rows go first, and how they become visible.
+  void PlanReplacement(const TableInfo& existing, size_t index, Load& load) const {
+    load.into.table = std::format("_culvert_{}_{}", context_.run_id, index);
+    if (existing.is_view)
+      throw Error(Code::kJob, std::format("'{}' is a view, which cannot be replaced", load.table.ToString()));
+    if (mode_.schema == SaveMode::Schema::kRecreate) {
+      load.publish = Publish::kSwap;
+      return;
+    }
+    load.create = {connection_->CreateLike(load.into, load.table)};
+    load.publish = connection_->IsReferenced(load.table) ? Publish::kMerge : Publish::kRefill;
+    load.merge_key = existing.schema.primary_key;
+    const bool has_key = !load.merge_key.empty() && std::ranges::all_of(load.merge_key, [&](const auto& name) {
+      return inputs_[index].Find(name).has_value();
+    });
+    if (load.publish == Publish::kMerge && !has_key) {
+      throw Error(Code::kJob,
+                  std::format("foreign keys refer to '{}', so its rows can be replaced only by primary key",
+                              load.table.ToString()),
+                  "give the table a primary key, and copy its columns");
+    }
+  }
+
+  void CheckName(size_t index) const {
+    const TableId& name = names_[index];
+    if (settings_.server.driver->has_schemas && name.database != names_[0].database) {
+      throw Error(Code::kJob, "one sink writes to one PostgreSQL database", "use a sink for each");
+    }
+    if ((settings_.table.empty() || settings_.table == "${table_name}") && std::ranges::count(names_, name) > 1) {
+      throw Error(
+          Code::kJob, std::format("several source tables would go to '{}'", name.ToString()),
+          "tell them apart, as in --to-table '${schema_name}_${table_name}', or merge them by naming one table");
+    }
+  }
+
+  void PlanTable(size_t index) {
+    CheckName(index);
+    const TableId& name = names_[index];
+    const size_t leader = std::ranges::find(names_, name) - names_.begin();
+    std::optional<TableInfo> existing = connection_->Describe(name, {});
+    if (existing && !existing->is_transactional) {
+      throw Error(Code::kJob,
+                  std::format("'{}' has no transactions, so a failed load could not be undone", name.ToString()),
+                  "ALTER TABLE … ENGINE=InnoDB");
+    }
+    const bool could_matter = mode_.replaces() || mode_.data == SaveMode::Data::kRefuse || inputs_[index].key_enforced;
+    const bool has_rows = existing && (!could_matter || HasRows(*connection_, name));
+    mode_.CheckTarget(name.ToString(), existing.has_value(), has_rows);
+
+    Load load{.table = name, .into = name, .leads = leader == index};
+    if (existing && mode_.replaces() && (has_rows || mode_.schema == SaveMode::Schema::kRecreate))
+      PlanReplacement(*existing, leader, load);
+    if (existing && load.leads) load.custom_sql = FillSqlPlaceholders(settings_.custom_sql, inputs_[index]);
+    if (load.publish == Publish::kSwap) existing.reset();
+    const Strings key = ChooseKey(inputs_[index], existing);
+    const TableSchema table =
+        existing ? existing->schema : Design(inputs_[leader], ChooseKey(inputs_[leader], existing), load.into);
+    if (!existing) load.create = connection_->CreateStatements(table);
+
+    Target target = Target::Like(inputs_[index], name.ToString(), Way::kMarked, Feed::kAnyOrder);
+    target.schema.id = name;
+    target.schema.primary_key = key;
+    ChooseMethod(index, table, /*starts_empty=*/(!has_rows || load.into != name) && load.custom_sql.empty(), load,
+                 target);
+    if (Target checked = target; !existing) {
+      MatchColumns(table, checked);  // Begin matches them for good, once the server has said what it made
+    } else {
+      MatchColumns(table, target);
+      const auto is_given = [&](const Column& column) { return column.generated || target.schema.Find(column.name); };
+      load.rewritable = !table.keys.empty() && !existing->has_triggers &&
+                        std::ranges::all_of(table.columns, is_given) && !connection_->IsReferenced(name);
+    }
+    if (load.leads) plan_.statements.append_range(load.create);
+    if (!load.custom_sql.empty()) plan_.statements.push_back(load.custom_sql);
+    plan_.targets.push_back(std::move(target));
+    loads_.loads.push_back(std::move(load));
+  }
+
+  void ChooseMethod(size_t index, const TableSchema& table, bool starts_empty, Load& load, Target& target) const {
+    const TableSchema& input = inputs_[index];
+    const Strings& key = target.schema.primary_key;
+    const bool is_keyed = IsUniqueIn(table, key);
+    const bool must_upsert =
+        mode_.data == SaveMode::Data::kUpsert || (input.has_changes && !key.empty()) ||
+        (mode_.upserts_by_key && settings_.create_keys && !key.empty() && !settings_.primary_keys.empty());
+    if (must_upsert && !is_keyed) {
+      throw Error(Code::kJob,
+                  key.empty()
+                      ? std::format("upserting into '{}' needs a key", target.name)
+                      : std::format("'{}' has no primary key or unique index on ({})", target.name, Join(key, ", ")),
+                  "name the target's key with --key, or add such an index");
+    }
+    const bool never_repeats =
+        input.key_enforced && SameColumns(key, input.primary_key) && std::ranges::count(names_, names_[index]) == 1;
+    // NULL keys never conflict, so upserting them again would double them.
+    const bool has_null_keys =
+        key != input.primary_key && settings_.primary_keys.empty() && !must_upsert &&
+        std::ranges::any_of(input.IndexesOf(key), [&](size_t column) { return input.columns[column].nullable; });
+    if (is_keyed && never_repeats && starts_empty) {
+      load.method = Method::kBulk;
+    } else if (is_keyed && (must_upsert || mode_.upserts_by_key) && !has_null_keys) {
+      load.method = Method::kUpsert;
+      // With a second unique key, rows of different keys depend on each other too.
+      const bool has_other_key = table.keys.size() + (table.primary_key.empty() ? 0 : 1) > 1;
+      target.feed = has_other_key ? Feed::kInOrder : (never_repeats ? Feed::kAnyOrder : Feed::kByKey);
+    } else if (input.has_changes) {
+      LogWarning("{} has no key, so updates and deletes are inserted as ordinary rows", target.name);
+    }
+    target.way = load.method == Method::kAppend ? Way::kMarked : Way::kIdempotent;
+  }
+
+  const SinkSettings& settings_;
+  const SaveMode& mode_;
+  const RunContext& context_;
+  const std::vector<TableSchema>& inputs_;
+  std::vector<TableId> names_;
+  std::unique_ptr<Connection> connection_;
+  SinkPlan plan_;
+  LoadPlan loads_;
+};
+
+}  // namespace
+
+bool HasRows(Connection& connection, const TableId& table, const std::string& condition) {
+  return !connection.Query(std::format("SELECT 1 FROM {} WHERE {} LIMIT 1", connection.QuoteTable(table), condition))
+              .empty();
+}
+
+std::string LedgerStatement(const Connection& connection, const TableId& ledger) {
+  return std::format("CREATE TABLE IF NOT EXISTS {} (mark varchar(64) PRIMARY KEY)", connection.QuoteTable(ledger));
+}
+
+void MatchColumns(const TableSchema& table, Target& target) {
+  const TableSchema input = std::exchange(target.schema, {.id = target.schema.id});
+  target.sources.clear();
+  for (size_t i = 0; i < input.columns.size(); ++i) {
+    const std::string& name = input.columns[i].name;
+    const auto index = table.Find(name);
+    if (!index) {
+      throw Error(Code::kJob, std::format("target '{}' has no column '{}'", target.name, name),
+                  DidYouMean(name, table.ColumnNames(), "add it to the table;") +
+                      " --map OLD=NEW renames a column, and --exclude-column leaves it out");
+    }
+    const Column& column = table.columns[*index];
+    if (std::ranges::contains(target.schema.columns, column.name, &Column::name)) {
+      throw Error(Code::kJob, std::format("two source columns would go to '{}' of '{}'", column.name, target.name),
+                  "rename or exclude one");
+    }
+    if (column.generated) {
+      LogInfo("column '{}' of {} is computed there, and is not copied", column.name, target.name);
+      continue;
+    }
+    target.sources.push_back(i);
+    Column& loaded = target.schema.columns.emplace_back(AsLoaded(input.columns[i], column));
+    if (std::ranges::none_of(input.primary_key, [&](const auto& key) { return input.Find(key) == i; })) continue;
+    target.schema.primary_key.push_back(column.name);
+    loaded.nullable &= target.way == Way::kMarked;
+  }
+  if (target.way != Way::kMarked && target.schema.primary_key.size() != input.primary_key.size()) {
+    throw Error(Code::kJob, std::format("the key ({}) of '{}' is not among the columns that are written",
+                                        Join(input.primary_key, ", "), target.name));
+  }
+  for (const auto& column : table.columns) {
+    if (column.nullable || column.default_value || column.auto_increment || column.generated ||
+        target.schema.Find(column.name))
+      continue;
+    throw Error(
+        Code::kJob,
+        std::format("column '{}' of '{}' needs a value, and the source has no such column", column.name, target.name),
+        "give it a default, or fill it with --map OLD=" + column.name);
+  }
+}
+
+SinkPlan PlanLoads(const SinkSettings& settings, const RunContext& context, const std::vector<TableSchema>& inputs) {
+  return LoadPlanner(settings, context, inputs).Make();
+}
+
+Sink::TableLookup FindExistingTables(const SinkSettings& settings, const RunContext& context) {
+  if (!settings.statement.empty() || settings.mode.schema == SaveMode::Schema::kRecreate) return {};
+  return [&settings, context](const TableId& input) -> std::optional<TableSchema> {
+    const TableId name = NameTarget(settings, {.id = input});
+    const auto connection = settings.server.Connect(context, settings.server.driver->has_schemas ? name.database : "");
+    auto info = connection->Describe(WithDefaults(name, connection->DefaultPlace()), {});
+    if (!info) return std::nullopt;
+    for (auto& column : info->schema.columns) column = AsLoaded({.type = arrow::utf8()}, column);
+    return info->schema;
+  };
+}
+
+}  // namespace culvert::sql

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "connectors/sql/load_plan.h"
+
+namespace culvert::sql {
+
+/// Stores rows over one connection, a transaction at a time: as a writer, and for spooled pieces.
+class Loader final : public PieceLoader {
+ public:
+  Loader(const SinkSettings& settings, RunContext context, const SinkPlan& plan);
+
+  /// Tries all rows at once and, if the server refuses some, again carefully to find them. An empty mark is none.
+  void Apply(const std::string& mark, std::span<const Batch> batches, RejectSink& rejects) override;
+
+ private:
+  void Commit(std::span<const CheckedBatch> refused, RejectSink& rejects);
+  void Put(std::span<const Batch> batches);
+  void PutChanges(const Load& load, const TableSchema& table, const Batch& changes);
+  /// Runs `step`; if it is refused for its rows, undoes it and throws.
+  void Undoably(const std::function<void()>& step);
+  /// Runs `step`, or `otherwise` in its place if it meets a key conflict.
+  void OnConflict(const std::function<void()>& step, const std::function<void()>& otherwise);
+
+  const SinkSettings& settings_;
+  RunContext context_;
+  const SinkPlan& plan_;
+  LoadPlan loads_;
+  std::unique_ptr<Connection> connection_;
+  int savepoints_ = 0;
+};
+
+/// Starts a transaction that holds `mark` in the ledger, if there are both. Returns false, with no transaction, if the
+/// mark is there already. It waits for a transaction of a killed attempt that holds the same mark.
+bool BeginMarked(Connection& connection, const TableId& ledger, const std::string& mark, bool check_at_once);
+
+/// Marks of rows that nobody can see yet start with this.
+inline constexpr std::string_view kHiddenMark = "hidden:";
+
+}  // namespace culvert::sql

@@ -1,0 +1,52 @@
+#include "connectors/sql/register.h"
+
+#include <algorithm>
+#include <format>
+
+namespace culvert::sql {
+namespace {
+
+std::pair<Server, ReadStyle> ReadServer(const std::vector<const Driver*>& drivers, const Options& options) {
+  const std::string scheme = SchemeOf(options);
+  Strings known;
+  for (const Driver* driver : drivers) {
+    known.append_range(driver->schemes);
+    if (!std::ranges::contains(driver->schemes, scheme) && !(scheme.empty() && drivers.size() == 1)) continue;
+    try {
+      Server server{driver, ReadEndpoint(options, driver->default_port)};
+      ReadStyle style;
+      driver->take_parameters(server.endpoint, style);
+      return {server, style};
+    } catch (const Error& error) {
+      throw error.At(options.Mistake(kUrl, "").where());
+    }
+  }
+  if (scheme.empty()) throw options.Mistake(kUrl, "option 'url' is missing", std::string(kUrl.help));
+  throw options.Mistake(kUrl, std::format("this plugin cannot reach '{}' databases", Excerpt(scheme, 20)),
+                        "the URL's scheme must be one of " + Join(known, ", "));
+}
+
+void Add(const std::string& name, const Strings& aliases, const std::string& title, const std::string& url,
+         const std::vector<const Driver*>& drivers, Registry& registry) {
+  const std::string login = std::format(R"(url = "{}", user = etl, password = "${{password}}")", url);
+  registry.sources.push_back({name, aliases, std::format("Tables or a query from {}.", title),
+                              login + R"(, tables = [orders, "audit_*"])", SourceOptions(),
+                              [drivers](const Options& options) {
+                                auto [server, style] = ReadServer(drivers, options);
+                                return MakeSource(std::move(server), std::move(style), options);
+                              }});
+  registry.sinks.push_back(
+      {name, aliases, std::format("Tables in {}: created, appended to, upserted into or replaced.", title),
+       login + R"(, table = "${table_name}", mode = upsert)", SinkOptions(),
+       [drivers](const Options& options) { return MakeSink(ReadServer(drivers, options).first, options); }});
+}
+
+}  // namespace
+
+void Register(const std::vector<const Driver*>& drivers, Registry& registry) {
+  for (const Driver* driver : drivers)
+    Add(driver->name, driver->schemes, driver->title, driver->schemes[0] + "://localhost/shop", {driver}, registry);
+  Add("Jdbc", {}, "the database that a jdbc: URL names", "jdbc:postgresql://localhost/shop", drivers, registry);
+}
+
+}  // namespace culvert::sql

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "api/registry.h"
+#include "connectors/sql/connection.h"
+
+namespace culvert::sql {
+
+/// Adds a source and a sink for each driver, and `Jdbc`, which picks one by its URL. The drivers must live on.
+void Register(const std::vector<const Driver*>& drivers, Registry& registry);
+
+OptionTable SourceOptions();
+std::unique_ptr<Source> MakeSource(Server server, ReadStyle style, const Options& options);
+
+OptionTable SinkOptions();
+std::unique_ptr<Sink> MakeSink(Server server, const Options& options);
+
+}  // namespace culvert::sql

@@ -1,0 +1,141 @@
+#include "data/parse_number.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "base/text.h"
+#include "data/calendar.h"
+
+namespace culvert {
+namespace {
+
+constexpr Problem kNotANumber = "is not a number";
+constexpr Problem kOutOfRange = "is out of range";
+constexpr int kInt64Digits = 18;
+
+constexpr auto kPowersOfTen = [] {
+  std::array<int64_t, kInt64Digits + 1> powers{};
+  for (int i = 0; i <= kInt64Digits; ++i) powers[i] = PowerOfTen(i);
+  return powers;
+}();
+
+/// A number as digits × 10^exponent, the digits without zeros at either end.
+struct Scientific {
+  bool negative = false;
+  std::string digits;
+  int64_t exponent = 0;
+
+  bool operator==(const Scientific&) const = default;
+};
+
+std::optional<Scientific> Scan(std::string_view text) {
+  Scientific number{.negative = text.starts_with('-')};
+  if (number.negative || text.starts_with('+')) text.remove_prefix(1);
+  if (const size_t mark = text.find_first_of("eE"); mark != std::string_view::npos) {
+    std::string_view power = text.substr(mark + 1);
+    if (power.starts_with('+') && !power.starts_with("+-")) power.remove_prefix(1);
+    const auto exponent = ToInteger(power);
+    if (!exponent || *exponent > 1'000'000 || *exponent < -1'000'000) return std::nullopt;
+    number.exponent = *exponent;
+    text = text.substr(0, mark);
+  }
+  bool after_point = false;
+  for (const char c : text) {
+    if (c == '.' && !std::exchange(after_point, true)) continue;
+    if (!IsDigit(c)) return std::nullopt;
+    number.digits += c;
+    if (after_point) --number.exponent;
+  }
+  if (number.digits.empty()) return std::nullopt;
+  number.digits.erase(0, number.digits.find_first_not_of('0'));
+  for (; number.digits.ends_with('0'); ++number.exponent) number.digits.pop_back();
+  return number.digits.empty() ? Scientific{} : number;
+}
+
+template <typename Wide>
+Problem ParseAnyDecimal(std::string_view text, int precision, int scale, Wide& out) {
+  const auto number = Scan(text);
+  if (!number) return kNotANumber;
+  out = 0;
+  if (number->digits.empty()) return nullptr;
+  const int64_t zeros = number->exponent + scale;
+  if (zeros < 0) return "would be rounded";
+  if (std::ssize(number->digits) + zeros > precision) return kOutOfRange;
+  for (const char digit : number->digits + std::string(zeros, '0')) {
+    out *= 10;
+    out += number->negative ? '0' - digit : digit - '0';
+  }
+  return nullptr;
+}
+
+template <typename T>
+bool KeepsDigits(std::string_view text, T value) {
+  const auto given = Scan(text);
+  if (!given) return !std::isfinite(value);
+  std::array<char, 128> buffer{};
+  const auto prints_as_given = [&](auto... precision) {
+    const auto printed =
+        std::to_chars(buffer.begin(), buffer.end(), value, std::chars_format::scientific, precision...);
+    return printed.ec == std::errc{} && Scan({buffer.data(), printed.ptr}) == given;
+  };
+  return prints_as_given() || prints_as_given(static_cast<int>(given->digits.size()) - 1);
+}
+
+template <typename T>
+Problem ParseAnyFloat(std::string_view text, T& out) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  const auto [end, status] = std::from_chars(text.begin(), text.end(), out);
+  if (status == std::errc::result_out_of_range) return kOutOfRange;
+  if (status != std::errc{} || end != text.end()) return kNotANumber;
+  if (text.size() <= std::numeric_limits<T>::digits10 || KeepsDigits(text, out)) return nullptr;
+  return "would be rounded";
+}
+
+}  // namespace
+
+Problem ParseBoolean(std::string_view text, uint8_t& out) {
+  out = text == "true" ? 1 : 0;
+  if (out == 1 || text == "false") return nullptr;
+  constexpr std::array<std::string_view, 12> kWords{"0", "1", "f",  "t",   "false", "true",
+                                                    "n", "y", "no", "yes", "off",   "on"};
+  for (size_t i = 0; i < kWords.size(); ++i) {
+    out = i % 2;
+    if (EqualsIgnoreCase(text, kWords[i])) return nullptr;
+  }
+  return "is neither true nor false";
+}
+
+Problem ParseDecimal(std::string_view text, int precision, int scale, Int128& out) {
+  // Short plain numbers, which nearly all are, fit 64 bits.
+  const char* at = text.begin() + (text.starts_with('-') ? 1 : 0);
+  uint64_t value = 0;
+  const auto read_digits = [&] {
+    const char* start = at;
+    for (; at != text.end() && IsDigit(*at); ++at) value = value * 10 + (*at - '0');
+    return at - start;
+  };
+  const int64_t whole = read_digits();
+  int64_t fraction = 0;
+  if (at != text.end() && *at == '.') {
+    ++at;
+    fraction = read_digits();
+  }
+  if (at != text.end() || whole == 0 || fraction > scale || whole + scale > std::min(precision, kInt64Digits)) {
+    return ParseAnyDecimal(text, precision, scale, out);
+  }
+  const int64_t scaled = static_cast<int64_t>(value) * kPowersOfTen[scale - fraction];
+  out = text.starts_with('-') ? -scaled : scaled;
+  return nullptr;
+}
+
+Problem ParseDecimal(std::string_view text, int precision, int scale, arrow::Decimal256& out) {
+  return ParseAnyDecimal(text, precision, scale, out);
+}
+
+Problem ParseFloat(std::string_view text, float& out) { return ParseAnyFloat(text, out); }
+
+Problem ParseFloat(std::string_view text, double& out) { return ParseAnyFloat(text, out); }
+
+}  // namespace culvert

@@ -1,0 +1,158 @@
+#include "engine/dead_letters.h"
+
+#include <algorithm>
+#include <format>
+
+#include "base/secrets.h"
+#include "data/binary_text.h"
+#include "data/format_column.h"
+
+namespace culvert {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string JsonText(std::string_view text) { return DumpLossy(Json(text)); }
+
+/// One bad row with all of its errors.
+class BadRow {
+ public:
+  BadRow(const Batch& batch, std::vector<const RowError*> errors, const RejectOrigin& origin)
+      : row_(batch.Slice(errors[0]->row, 1)), errors_(std::move(errors)), first_(*errors_[0]), origin_(origin) {}
+
+  Error ToError(int64_t max_rows) const {
+    std::string message = "table " + origin_.source;
+    if (!origin_.sink.empty()) message += " into " + origin_.sink;
+    if (!origin_.table.primary_key.empty() && !IsUnparsed()) {
+      message += ", key " + Join(origin_.table.primary_key, ", ", [&](const std::string& name) {
+                   return name + "=" + Excerpt(ValueText(static_cast<int>(origin_.table.IndexOf(name))));
+                 });
+    }
+    if (first_.column >= 0) {
+      const std::string value = IsNullValue() ? "the value" : std::format("value '{}'", Excerpt(first_.value));
+      message += std::format(", column '{}': {} {}", origin_.table.columns[first_.column].name, value, first_.reason);
+    } else if (IsUnparsed()) {
+      message += std::format(": the row '{}' {}", Excerpt(first_.value), first_.reason);
+    } else {
+      message += std::format(": {}; the row is {}", first_.reason, Excerpt(RowJson(), 300));
+    }
+    const std::string way_out = max_rows == 0
+                                    ? "--max-rejects N sets up to N bad rows aside"
+                                    : std::format("{} bad rows are set aside already; raise --max-rejects", max_rows);
+    return {Code::kFailed,
+            message,
+            first_.hint.empty() ? way_out : first_.hint + "; or " + way_out,
+            {row_.file, row_.lines.empty() ? 0 : row_.lines[0]}};
+  }
+
+  std::string ToLine() const {
+    std::string line = std::format(R"({{"source":{},"kind":"{}")", JsonText(origin_.source),
+                                   kRowKindNames.at(static_cast<size_t>(row_.kind(0))));
+    const auto add = [&](std::string_view name, const std::string& json) {
+      line += std::format(",\"{}\":{}", name, json);
+    };
+    if (!origin_.sink.empty()) add("sink", JsonText(origin_.sink));
+    if (!row_.file.empty()) add("file", JsonText(row_.file));
+    if (!row_.lines.empty()) add("line", std::to_string(row_.lines[0]));
+    if (first_.column >= 0) add("column", JsonText(origin_.table.columns[first_.column].name));
+    add("reason", JsonText(Redact(first_.reason)));
+    add(IsUnparsed() ? "text" : "row", IsUnparsed() ? Verbatim(first_.value) : RowJson());
+    return line + "}\n";
+  }
+
+ private:
+  bool IsUnparsed() const { return first_.column < 0 && !first_.value.empty(); }
+  bool IsNullValue() const { return first_.value.empty() && first_.reason.starts_with("is NULL"); }
+
+  static std::string Verbatim(const std::string& bytes) {
+    return IsUtf8(bytes) ? JsonText(bytes) : std::format(R"({{"base64":"{}"}})", EncodeBase64(bytes));
+  }
+
+  /// The error that holds a value which the row itself could not.
+  const RowError* LostValue(int column) const {
+    const auto found = std::ranges::find(errors_, column, &RowError::column);
+    return found != errors_.end() && !(*found)->value.empty() && row_.rows->column(column)->IsNull(0) ? *found
+                                                                                                      : nullptr;
+  }
+
+  std::string ValueText(int column) const {
+    if (const RowError* error = LostValue(column)) return error->value;
+    const TextColumn text = FormatText(*row_.rows->column(column));
+    return std::string(IsNull(text.cells[0]) ? "NULL" : text.cells[0]);
+  }
+
+  std::string RowJson() const {
+    Strings members;
+    for (int i = 0; i < row_.rows->num_columns(); ++i) {
+      const RowError* error = LostValue(i);
+      // Without its meaning, a JSON column is quoted, and so stays readable even where it is not valid JSON.
+      const std::string value =
+          error != nullptr ? Verbatim(error->value) : std::string(FormatJson(*row_.rows->column(i)).cells[0]);
+      members.push_back(JsonText(origin_.table.columns[i].name) + ":" + value);
+    }
+    return "{" + Join(members, ",") + "}";
+  }
+
+  Batch row_;
+  std::vector<const RowError*> errors_;
+  const RowError& first_;
+  const RejectOrigin& origin_;
+};
+
+}  // namespace
+
+std::string DeadLetters::Admit(const CheckedBatch& rows, const RejectOrigin& origin) {
+  std::map<int64_t, std::vector<const RowError*>> by_row;
+  for (const auto& error : rows.errors) by_row[error.row].push_back(&error);
+  std::string lines;
+  for (auto& errors : std::views::values(by_row)) {
+    const BadRow row(rows.batch, std::move(errors), origin);
+    if (++rows_ > max_rows_) throw row.ToError(max_rows_);
+    lines += row.ToLine();
+  }
+  return lines;
+}
+
+std::unique_ptr<DurableFile> DeadLetters::Stage(const std::string& name) const {
+  CreateFolders(folder_);
+  return std::make_unique<DurableFile>(Hidden(name));
+}
+
+void DeadLetters::Publish(std::span<const std::string> names) const {
+  for (const auto& name : names) RenameOnce(Hidden(name), Visible(name));
+  if (!names.empty()) SyncFolder(folder_);
+}
+
+void DeadLetters::DiscardStaged() const {
+  for (const auto& file : ListFolder(folder_)) {
+    if (file.extension() != ".jsonl") fs::remove(file);
+  }
+}
+
+void DeadLetters::Replace(const std::string& name, const std::string& lines) const {
+  if (lines.empty()) {
+    if (fs::remove(Visible(name))) SyncFolder(folder_);
+    return;
+  }
+  CreateFolders(folder_);
+  WriteFileAtomically(Visible(name), lines);
+}
+
+int64_t DeadLetters::CountRows(const std::string& name) const {
+  return fs::exists(Visible(name)) ? std::ranges::count(ReadWholeFile(Visible(name)), '\n') : 0;
+}
+
+int64_t StagedLetters::Add(const CheckedBatch& rows, const RejectOrigin& origin) {
+  const std::string lines = queue_.Admit(rows, origin);
+  if (file_ == nullptr) file_ = queue_.Stage(name_ = RandomId());
+  file_->Write(lines);
+  return std::ranges::count(lines, '\n');
+}
+
+Strings StagedLetters::Prepare() {
+  if (file_ == nullptr) return {};
+  std::exchange(file_, nullptr)->Close();
+  return {name_};
+}
+
+}  // namespace culvert

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+
+#include "data/batch.h"
+#include "data/schema.h"
+#include "io/local_file.h"
+
+namespace culvert {
+
+/// Where bad rows were found.
+struct RejectOrigin {
+  const TableSchema& table;  ///< The rows' schema.
+  std::string source;
+  std::string sink;  ///< Empty if the source could not read them.
+};
+
+/// A run's dead-letter queue: a folder of JSON Lines files, published with the checkpoints. Any thread may use it.
+class DeadLetters {
+ public:
+  DeadLetters(Path folder, int64_t max_rows, int64_t rows_so_far)
+      : folder_(std::move(folder)), max_rows_(max_rows), rows_(rows_so_far) {}
+
+  int64_t Room() const { return std::max<int64_t>(max_rows_ - rows_, 0); }
+
+  /// One line for each bad row. Throws the error of the first row for which there is no room.
+  std::string Admit(const CheckedBatch& rows, const RejectOrigin& origin);
+  /// Counts rows that an earlier attempt admitted after its last checkpoint, and whose rejection stands.
+  void CountEarlier(int64_t rows) { rows_ += rows; }
+
+  /// A hidden file, which Publish(name) makes visible.
+  std::unique_ptr<DurableFile> Stage(const std::string& name) const;
+  void Publish(std::span<const std::string> names) const;
+  void DiscardStaged() const;
+
+  /// Publishes `lines` at once, in place of what an earlier try stored under that name.
+  void Replace(const std::string& name, const std::string& lines) const;
+  int64_t CountRows(const std::string& name) const;
+
+ private:
+  Path Hidden(const std::string& name) const { return folder_ / ("." + name); }
+  Path Visible(const std::string& name) const { return folder_ / (name + ".jsonl"); }
+
+  Path folder_;
+  int64_t max_rows_;
+  std::atomic<int64_t> rows_;
+};
+
+/// The dead letters of one task in one epoch.
+class StagedLetters {
+ public:
+  explicit StagedLetters(DeadLetters& queue) : queue_(queue) {}
+
+  /// Returns the number of bad rows.
+  int64_t Add(const CheckedBatch& rows, const RejectOrigin& origin);
+  /// Makes them durable; returns the names to publish.
+  Strings Prepare();
+
+ private:
+  DeadLetters& queue_;
+  std::string name_;
+  std::unique_ptr<DurableFile> file_;
+};
+
+}  // namespace culvert

@@ -1,0 +1,268 @@
+#include "engine/local_host.h"
+
+#include <algorithm>
+#include <format>
+#include <numeric>
+#include <thread>
+
+#include "data/row_keys.h"
+#include "engine/inbox.h"
+#include "engine/read_task.h"
+#include "engine/write_task.h"
+
+namespace culvert {
+namespace {
+
+/// Marked rows reach their target only after their epoch, so those epochs are short; other epochs set file sizes.
+constexpr int64_t kSpooledEpochBytes = 64 << 20;
+constexpr int64_t kEpochBytes = 1 << 30;
+constexpr Milliseconds kStepTime{50};
+
+template <typename Test>
+bool AnyTarget(const SinkPlan& plan, const Test& test) {
+  return std::ranges::any_of(plan.targets, test);
+}
+
+bool NeedsOrder(const Target& target) { return target.feed != Feed::kAnyOrder; }
+
+class LocalHost {
+ public:
+  LocalHost(const TaskSetup& setup, const std::vector<SourcePosition>& positions, HostControls controls)
+      : setup_(setup),
+        controls_(std::move(controls)),
+        readers_(CountReaders()),
+        board_(setup, positions, TotalReaders(), EpochBytes()) {
+    for (size_t sink = 0; sink < setup.plan.sinks.size(); ++sink) AddSink(sink);
+  }
+
+  void Run() {
+    {
+      std::vector<std::jthread> threads;
+      Guard([&] {
+        StartTasks(threads);
+        if (!Coordinate()) controls_.cancel.request_stop();
+      });
+    }
+    if (failure_) throw Error(*failure_);
+  }
+
+ private:
+  struct SinkSide {
+    std::vector<TableSchema> inputs;
+    std::deque<Inbox> inboxes;  ///< By writer.
+  };
+
+  /// A reader's lane into each writer of one sink.
+  struct Outlet {
+    size_t sink;
+    size_t lane;
+  };
+
+  /// A sink that needs the source's order gets it split by split if no barrier can fall inside a split, and otherwise
+  /// by having one reader.
+  std::vector<size_t> CountReaders() const {
+    std::vector<size_t> readers;
+    for (const auto& source : setup_.plan.sources) readers.push_back(source.parallelism);
+    for (size_t sink = 0; sink < setup_.plan.sinks.size(); ++sink) {
+      if (!setup_.context.checkpoints || !AnyTarget(setup_.binding.sinks[sink], NeedsOrder)) continue;
+      for (const size_t source : setup_.plan.sinks[sink].inputs) readers[source] = 1;
+    }
+    return readers;
+  }
+
+  size_t TotalReaders() const { return std::reduce(readers_.begin(), readers_.end()); }
+
+  int64_t EpochBytes() const {
+    const auto spools = [](const SinkPlan& plan) {
+      return AnyTarget(plan, [](const Target& target) { return target.way == Way::kMarked; });
+    };
+    return std::ranges::any_of(setup_.binding.sinks, spools) ? kSpooledEpochBytes : kEpochBytes;
+  }
+
+  void AddSink(size_t sink) {
+    const SinkNode& node = setup_.plan.sinks[sink];
+    const SinkPlan& plan = setup_.binding.sinks[sink];
+    size_t lanes = 0;
+    for (const size_t source : node.inputs) lanes += readers_[source];
+    const size_t writers =
+        AnyTarget(plan, [](const Target& target) { return target.feed != Feed::kInOrder; }) ? node.parallelism : 1;
+    const Inbox::Limits limits{setup_.context.memory_bytes / 4 / static_cast<int64_t>(std::max(lanes, writers)),
+                               setup_.plan.settings.queue_rows};
+    SinkSide& side = sinks_.emplace_back(SinkInputs(setup_.plan, node, setup_.binding.catalogs));
+    for (size_t writer = 0; writer < writers; ++writer) {
+      side.inboxes.emplace_back(lanes, limits, !setup_.context.checkpoints && AnyTarget(plan, NeedsOrder),
+                                setup_.context.cancel);
+    }
+  }
+
+  void StartTasks(std::vector<std::jthread>& threads) {
+    std::vector<size_t> next_lane(sinks_.size());
+    for (size_t source = 0; source < readers_.size(); ++source) {
+      for (size_t reader = 0; reader < readers_[source]; ++reader) {
+        std::vector<Outlet> outlets;
+        for (size_t sink = 0; sink < sinks_.size(); ++sink) {
+          if (std::ranges::contains(setup_.plan.sinks[sink].inputs, source))
+            outlets.push_back({sink, next_lane[sink]++});
+        }
+        threads.emplace_back([this, source, outlets] { Guard([&] { Read(source, outlets); }); });
+      }
+    }
+    for (size_t sink = 0; sink < sinks_.size(); ++sink) {
+      for (auto& inbox : sinks_[sink].inboxes)
+        threads.emplace_back([this, sink, &inbox] { Guard([&] { Write(sink, inbox); }); });
+    }
+    tasks_ = threads.size();
+  }
+
+  /// Keeps the first failure and cancels the attempt. Later ones are its consequences.
+  template <typename Work>
+  void Guard(const Work& work) {
+    try {
+      work();
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      if (!failure_ && !controls_.cancel.stop_requested()) failure_ = CurrentError();
+    }
+    if (const std::scoped_lock lock(mutex_); !failure_) return;
+    controls_.cancel.request_stop();
+  }
+
+  template <typename Visit>
+  void ForEachInbox(const std::vector<Outlet>& outlets, const Visit& visit) {
+    for (const auto& outlet : outlets) {
+      for (auto& inbox : sinks_[outlet.sink].inboxes) visit(inbox, outlet.lane);
+    }
+  }
+
+  void Route(const Batch& batch, const Outlet& outlet) {
+    auto& inboxes = sinks_[outlet.sink].inboxes;
+    const Target& target = setup_.binding.sinks[outlet.sink].targets[batch.table];
+    if (target.feed != Feed::kByKey || inboxes.size() == 1) {
+      inboxes[target.feed == Feed::kInOrder ? 0 : outlet.lane % inboxes.size()].Push(outlet.lane, batch);
+      return;
+    }
+    std::vector<size_t> key = target.schema.IndexesOf(target.schema.primary_key);
+    for (size_t& column : key) column = target.sources[column];
+    std::vector<Batch> parts = PartitionByKey(batch, key, inboxes.size());
+    for (size_t writer = 0; writer < parts.size(); ++writer) {
+      if (parts[writer].size() > 0) inboxes[writer].Push(outlet.lane, std::move(parts[writer]));
+    }
+  }
+
+  /// Steps a task that has a split. Returns whether the split has ended.
+  bool StepReader(ReadTask& task, const std::vector<Outlet>& outlets) {
+    const auto step = task.Step(Clock::now() + kStepTime);
+    if (const auto* batch = std::get_if<Batch>(&step); batch != nullptr && batch->size() > 0) {
+      controls_.rows_read += batch->size();
+      board_.AddBytes(batch->Bytes());
+      for (const auto& outlet : outlets) Route(*batch, outlet);
+    }
+    if (!std::holds_alternative<End>(step)) return false;
+    ForEachInbox(outlets, [](Inbox& inbox, size_t lane) {
+      if (inbox.by_split()) inbox.Push(lane, Inbox::SplitEnd{});
+    });
+    return true;
+  }
+
+  void Read(size_t source, const std::vector<Outlet>& outlets) {
+    ReadTask task(setup_, source);
+    const auto announce = [&] {
+      ForEachInbox(outlets, [](Inbox& inbox, size_t lane) {
+        if (inbox.by_split()) inbox.Expect(lane);
+      });
+    };
+    Split::Kind kind{};
+    bool has_ended = false;
+    for (int64_t barriers = 0; !controls_.cancel.stop_requested();) {
+      if (board_.cuts() > barriers && task.CanSnapshot()) {
+        ++barriers;
+        const Barrier barrier{board_.has_ended()};
+        ForEachInbox(outlets, [&](Inbox& inbox, size_t lane) { inbox.Push(lane, barrier); });
+        const ReadTask::Snapshot snapshot = task.TakeSnapshot();
+        Acknowledge(snapshot.output, source, snapshot.unfinished);
+        if (barrier.is_last) return;
+      } else if (task.has_split()) {
+        if (StepReader(task, outlets)) board_.SplitEnded(kind);
+      } else if (has_ended) {
+        board_.AwaitBarrier(barriers, Clock::now() + std::chrono::seconds(1));
+      } else if (auto next = board_.Take(source, barriers, announce); auto* split = std::get_if<Split>(&next)) {
+        kind = split->kind;
+        task.AddSplit(std::move(*split));
+      } else if (std::holds_alternative<End>(next)) {
+        has_ended = true;
+        task.Rest();
+      } else {
+        board_.AwaitBarrier(barriers, Clock::now() + kStepTime);
+      }
+    }
+  }
+
+  void Write(size_t sink, Inbox& inbox) {
+    WriteTask task(setup_, sink, sinks_[sink].inputs);
+    while (const auto message = inbox.Pop()) {
+      if (const auto* batch = std::get_if<Batch>(&*message)) {
+        task.Push(*batch);
+        continue;
+      }
+      Acknowledge(task.TakeSnapshot(), 0, std::nullopt);
+      if (std::get<Barrier>(*message).is_last) return;
+    }
+  }
+
+  void Acknowledge(const EpochOutput& output, size_t source, const std::optional<Split>& unfinished) {
+    const std::scoped_lock lock(mutex_);
+    output_.Add(output);
+    if (unfinished) unfinished_.emplace_back(source, *unfinished);
+    ++acknowledged_;
+    all_acknowledged_.notify_one();
+  }
+
+  /// Returns whether the tasks have been told to end by a last barrier.
+  bool Coordinate() {
+    const Settings& settings = setup_.plan.settings;
+    Clock::time_point due = Clock::now() + settings.checkpoint_interval;
+    while (auto cut = board_.AwaitCut(due, controls_.stop)) {
+      due = Clock::now() + settings.checkpoint_interval;
+      std::unique_lock lock(mutex_);
+      if (!all_acknowledged_.wait_for(lock, setup_.context.cancel, settings.checkpoint_timeout,
+                                      [&] { return acknowledged_ == tasks_; })) {
+        throw Error(Code::kTransient,
+                    std::format("a checkpoint took longer than {} ms", settings.checkpoint_timeout.count()),
+                    "look for a lock on the target, or raise checkpoint.timeout");
+      }
+      acknowledged_ = 0;
+      for (auto& [source, split] : std::exchange(unfinished_, {})) {
+        auto& splits = cut->positions[source].unfinished;
+        splits.insert(splits.begin(), std::move(split));
+      }
+      const bool is_last = cut->is_last;
+      CompletedEpoch epoch{std::move(*cut), std::exchange(output_, {})};
+      lock.unlock();
+      controls_.on_epoch(std::move(epoch));
+      if (is_last) return true;
+    }
+    return false;
+  }
+
+  const TaskSetup& setup_;
+  HostControls controls_;
+  std::vector<size_t> readers_;  ///< By source.
+  SplitBoard board_;
+  std::deque<SinkSide> sinks_;
+  size_t tasks_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable_any all_acknowledged_;
+  size_t acknowledged_ = 0;
+  EpochOutput output_;
+  std::vector<std::pair<size_t, Split>> unfinished_;
+  std::optional<Error> failure_;
+};
+
+}  // namespace
+
+void RunOnLocalHost(const TaskSetup& setup, const std::vector<SourcePosition>& positions, HostControls controls) {
+  LocalHost(setup, positions, std::move(controls)).Run();
+}
+
+}  // namespace culvert

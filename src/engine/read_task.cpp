@@ -1,0 +1,80 @@
+#include "engine/read_task.h"
+
+#include <algorithm>
+
+#include "base/fail_point.h"
+
+namespace culvert {
+
+ReadTask::ReadTask(const TaskSetup& setup, size_t source)
+    : setup_(setup),
+      source_(source),
+      context_(SourceContext(setup.plan, source, setup.context)),
+      letters_(setup.dead_letters) {}
+
+void ReadTask::AddSplit(Split split) {
+  if (reader_ == nullptr)
+    reader_ = setup_.plan.sources[source_].source->MakeReader(context_, setup_.binding.catalogs[source_]);
+  reader_->Open(split);
+  rows_to_skip_ = split.rows_done;
+  split_ = std::move(split);
+}
+
+CheckedBatch ReadTask::TakeAllowedRows(CheckedBatch& waiting) {
+  constexpr double kTurnSeconds = 0.05;
+  const Settings& settings = setup_.plan.settings;
+  const int64_t size = waiting.batch.size();
+  double seconds_per_row = settings.rows_per_second > 0 ? 1.0 / settings.rows_per_second : 0;
+  if (settings.bytes_per_second > 0) {
+    seconds_per_row =
+        std::max(seconds_per_row, static_cast<double>(waiting.batch.Bytes()) / size / settings.bytes_per_second);
+  }
+  int64_t rows = settings.queue_rows > 0 ? std::min(size, settings.queue_rows) : size;
+  if (seconds_per_row > 0) {
+    rows = std::clamp(static_cast<int64_t>(kTurnSeconds / seconds_per_row), int64_t{1}, rows);
+    const auto ticks = [](double seconds) {
+      return std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+    };
+    next_turn_ = std::max(next_turn_, Clock::now() - ticks(kTurnSeconds)) + ticks(rows * seconds_per_row);
+  }
+  if (rows < size) return std::exchange(waiting, waiting.Slice(rows, size - rows)).Slice(0, rows);
+  CheckedBatch all = std::move(waiting);
+  waiting_.reset();
+  return all;
+}
+
+std::variant<Batch, Idle, End> ReadTask::Step(Clock::time_point deadline) {
+  if (!split_) return End{};
+  if (next_turn_ > Clock::now()) {
+    SleepUntil(std::min(next_turn_, deadline), context_.cancel);
+    return Idle{};
+  }
+  if (!waiting_) {
+    auto fetched = reader_->Fetch(deadline);
+    if (std::holds_alternative<End>(fetched)) {
+      split_.reset();
+      return End{};
+    }
+    auto* rows = std::get_if<CheckedBatch>(&fetched);
+    if (rows == nullptr) return Idle{};
+    const int64_t skipped = std::min(rows_to_skip_, rows->batch.size());
+    rows_to_skip_ -= skipped;
+    if (skipped == rows->batch.size()) return Idle{};
+    waiting_ = skipped == 0 ? std::move(*rows) : rows->Slice(skipped, rows->batch.size() - skipped);
+  }
+  FailPoint("reader.batch");
+  CheckedBatch rows = TakeAllowedRows(*waiting_);
+  rows.batch.table = split_->table;
+  split_->rows_done += rows.batch.size();
+  counts_.Add(Counts::kRead, source_, split_->table, rows.batch.size());
+  if (rows.errors.empty()) return std::move(rows.batch);
+  const TableSchema& table = setup_.binding.catalogs[source_].tables[split_->table];
+  counts_.Add(Counts::kUnreadable, source_, split_->table, letters_.Add(rows, {table, table.id.ToString()}));
+  return rows.GoodRows();
+}
+
+ReadTask::Snapshot ReadTask::TakeSnapshot() {
+  return {split_, {.dead_letters = letters_.Prepare(), .counts = std::exchange(counts_, {})}};
+}
+
+}  // namespace culvert

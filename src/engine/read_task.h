@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "engine/checkpoint.h"
+#include "engine/task_setup.h"
+
+namespace culvert {
+
+/// One reader of a source, with its rate limit and its bad rows. It has no thread: a host gives it a split, steps it
+/// until the split ends, and asks for a snapshot between steps.
+class ReadTask {
+ public:
+  struct Snapshot {
+    std::optional<Split> unfinished;
+    EpochOutput output;
+  };
+
+  ReadTask(const TaskSetup& setup, size_t source);
+
+  bool has_split() const { return split_.has_value(); }
+  void AddSplit(Split split);
+
+  /// The next good rows, or End when the split has no more. Under a rate limit it may wait until `deadline`.
+  std::variant<Batch, Idle, End> Step(Clock::time_point deadline);
+
+  bool CanSnapshot() const { return !split_ || split_->kind == Split::Kind::kRepeatable; }
+  /// Ends the epoch. The task goes on with its split.
+  Snapshot TakeSnapshot();
+
+  /// Lets go of the reader and its connection; a later split gets a new one.
+  void Rest() { reader_.reset(); }
+
+ private:
+  /// Takes as many waiting rows as the rate limit allows at once, and books their time.
+  CheckedBatch TakeAllowedRows(CheckedBatch& waiting);
+
+  const TaskSetup& setup_;
+  size_t source_;
+  RunContext context_;
+  std::unique_ptr<Reader> reader_;
+  std::optional<Split> split_;
+  int64_t rows_to_skip_ = 0;
+  std::optional<CheckedBatch> waiting_;
+  Clock::time_point next_turn_ = Clock::now();
+  StagedLetters letters_;
+  Counts counts_;
+};
+
+}  // namespace culvert

@@ -1,0 +1,237 @@
+#include "engine/run.h"
+
+#include <algorithm>
+#include <format>
+
+#include "base/fail_point.h"
+#include "base/log.h"
+#include "engine/attempt.h"
+
+namespace culvert {
+namespace {
+
+using Outcome = RunReport::Outcome;
+
+constexpr const char* kStartAnew = "undo the change to finish that run, or pass --fresh to clear it and start anew";
+
+/// The life of a run: choosing between the saved one and a new one, restarts, and tidying up.
+class Runner {
+ public:
+  Runner(const Plan& plan, const RunOptions& options, Progress& progress)
+      : plan_(plan), options_(options), progress_(progress), store_(options.state_folder, plan.identity) {}
+
+  RunReport Run() {
+    RunReport report;
+    const Outcome stopped = plan_.settings.streaming ? Outcome::kStopped : Outcome::kCutShort;
+    try {
+      report.outcome = RunWithRestarts() ? Outcome::kSucceeded : stopped;
+    } catch (...) {
+      const Error error = CurrentError();
+      const bool is_refusal = !touched_ && (error.code() == Code::kJob || error.code() == Code::kAccess);
+      const bool is_interruption = options_.stop.stop_requested() && (error.retryable() || !touched_);
+      report.outcome = is_interruption ? stopped : (is_refusal ? Outcome::kRefused : Outcome::kFailed);
+      if (!is_interruption) report.error = error;
+    }
+    if (checkpoint_) Describe(*checkpoint_, report);
+    if (report.outcome != Outcome::kSucceeded && touched_) report.state_kept = !TidyUp();
+    return report;
+  }
+
+ private:
+  bool RunWithRestarts() {
+    for (int failures = 0;;) {
+      const int64_t epoch_before = checkpoint_ ? checkpoint_->epoch : 0;
+      try {
+        return TryOnce();
+      } catch (const Error& error) {
+        if (error.code() == Code::kOutgrown && may_sample_ && checkpoint_) {
+          LogInfo("{}; starting again with types taken from all rows", error.Describe());
+          may_sample_ = false;
+          Discard(*checkpoint_, /*take_back=*/false);
+          continue;
+        }
+        failures = checkpoint_ && checkpoint_->epoch > epoch_before ? 1 : failures + 1;
+        const bool may_retry = error.retryable() && (touched_ || plan_.settings.retry_first_contact);
+        if (!may_retry || failures > plan_.settings.retries || options_.stop.stop_requested()) throw;
+        const Milliseconds pause = BackOff(plan_.settings.first_retry_pause, failures);
+        LogWarning("{}; restart {} of {} in {} s", error.what(), failures, plan_.settings.retries,
+                   pause.count() / 1000);
+        if (!SleepUntil(Clock::now() + pause, options_.stop)) return false;
+      }
+    }
+  }
+
+  bool TryOnce() {
+    checkpoint_ = touched_ ? store_.Load() : ChooseEarlierRun();
+    const bool recovered = checkpoint_.has_value();
+    Checkpoint& checkpoint = checkpoint_ ? *checkpoint_ : checkpoint_.emplace(PlanNewRun());
+    committed_ = checkpoint.counts;
+    if (recovered) CheckSources(checkpoint);
+    touched_ = true;
+    store_.Save(checkpoint);  // also mends a copy that a crash left behind
+    FailPoint("run.planned");
+    progress_.estimated_rows = 0;
+    for (const auto& catalog : checkpoint.binding.catalogs) progress_.estimated_rows += catalog.estimated_rows;
+    if (!Attempt{plan_, store_, checkpoint, committed_, progress_, options_.stop, recovered}.Run()) return false;
+    CheckCounts(checkpoint);
+    store_.Clear();
+    return true;
+  }
+
+  RunContext Context(const std::string& run_id, const std::stop_token& cancel) const {
+    RunContext context = MakeContext(plan_, cancel);
+    context.run_id = run_id;
+    return context;
+  }
+
+  Checkpoint PlanNewRun() const {
+    Checkpoint checkpoint{.run_id = RandomId(), .fingerprint = plan_.fingerprint};
+    checkpoint.binding = Bind(plan_, Context(checkpoint.run_id, options_.stop), may_sample_);
+    checkpoint.positions.resize(plan_.sources.size());
+    return checkpoint;
+  }
+
+  /// The saved run, if it is to go on; otherwise clears it.
+  std::optional<Checkpoint> ChooseEarlierRun() {
+    std::optional<Checkpoint> earlier;
+    try {
+      earlier = store_.Load();
+    } catch (const Error&) {
+      if (!options_.fresh) throw;
+      store_.Clear();
+    }
+    if (!earlier) return earlier;
+    const bool same_job = earlier->fingerprint == plan_.fingerprint;
+    if (options_.fresh) {
+      LogInfo("clearing the unfinished run {}", earlier->run_id);
+      Discard(*earlier, /*take_back=*/!plan_.settings.streaming);
+      return std::nullopt;
+    }
+    if (!plan_.settings.streaming && !options_.resume && ReachesSinks(*earlier) &&
+        !WouldDouble(*earlier, /*even_overwriting=*/false)) {
+      LogInfo("starting over: the unfinished run {} left nothing that this one would double", earlier->run_id);
+      Discard(*earlier, /*take_back=*/false);
+      return std::nullopt;
+    }
+    if (!same_job)
+      throw Error(Code::kJob, "this job has an unfinished run, and its options have changed since", kStartAnew);
+    LogInfo("resuming run {} from checkpoint {}", earlier->run_id, earlier->epoch);
+    return earlier;
+  }
+
+  void CheckSources(const Checkpoint& checkpoint) const {
+    if (checkpoint.phase > Checkpoint::Phase::kRunning) return;
+    for (size_t i = 0; i < plan_.sources.size(); ++i) {
+      try {
+        plan_.sources[i].source->CheckUnchanged(SourceContext(plan_, i, Context(checkpoint.run_id, options_.stop)),
+                                                checkpoint.binding.catalogs[i]);
+      } catch (const Error& error) {
+        if (error.code() != Code::kJob) throw;
+        throw Error(Code::kJob, std::format("cannot resume the unfinished run: {}", error.what()), kStartAnew,
+                    error.where());
+      }
+    }
+  }
+
+  /// Whether this job's sinks lead to where the saved run wrote.
+  bool ReachesSinks(const Checkpoint& checkpoint) const {
+    return std::ranges::equal(plan_.sinks, checkpoint.binding.sinks, [](const SinkNode& node, const SinkPlan& saved) {
+      return node.sink->traits().location == saved.location;
+    });
+  }
+
+  std::unique_ptr<Committer> CommitterOf(Checkpoint& checkpoint, size_t sink) const {
+    return plan_.sinks[sink].sink->MakeCommitter(SinkContext(plan_, sink, Context(checkpoint.run_id, {})),
+                                                 checkpoint.binding.sinks[sink]);
+  }
+
+  bool WouldDouble(Checkpoint& checkpoint, bool even_overwriting) const {
+    for (size_t sink = 0; sink < plan_.sinks.size(); ++sink) {
+      const bool matters = even_overwriting || !plan_.sinks[sink].sink->traits().overwrites;
+      if (matters && CommitterOf(checkpoint, sink)->HasPublished()) return true;
+    }
+    return false;
+  }
+
+  void Discard(Checkpoint& checkpoint, bool take_back) {
+    if (ReachesSinks(checkpoint)) {
+      // Should we crash half way, what remains must never be resumed.
+      checkpoint.fingerprint = "discarded";
+      store_.Save(checkpoint);
+      for (size_t sink = 0; sink < plan_.sinks.size(); ++sink) CommitterOf(checkpoint, sink)->Abort(take_back);
+    } else {
+      LogWarning("run {} wrote to other targets; its leftovers there have its id in their names", checkpoint.run_id);
+    }
+    if (!plan_.settings.streaming) std::filesystem::remove_all(store_.RejectsFolder(checkpoint.run_id));
+    store_.Clear();
+  }
+
+  /// Clears a run that ended early with next to nothing done. Returns whether it did.
+  bool TidyUp() {
+    try {
+      std::optional<Checkpoint> saved = store_.Load();
+      if (!saved) return true;
+      const bool has_progress = saved->epoch > (saved->phase == Checkpoint::Phase::kRunning ? 0 : 1);
+      if (has_progress || WouldDouble(*saved, /*even_overwriting=*/true)) return false;
+      Discard(*saved, /*take_back=*/false);
+      return true;
+    } catch (const std::exception& error) {
+      LogDebug("leftovers stay until the next run: {}", error.what());
+      return false;
+    }
+  }
+
+  void Describe(const Checkpoint& checkpoint, RunReport& report) const {
+    report.rejects_folder = store_.RejectsFolder(checkpoint.run_id);
+    for (size_t sink = 0; sink < std::min(plan_.sinks.size(), checkpoint.binding.sinks.size()); ++sink) {
+      const auto& targets = checkpoint.binding.sinks[sink].targets;
+      for (size_t table = 0; table < targets.size(); ++table) {
+        TableReport row{
+            .source = SourceNameOf(plan_, checkpoint.binding, sink, table),
+            .sink = targets[table].name,
+            .exactly_once = targets[table].exactly_once,
+            .written = committed_.Written(sink, table),
+            .rejected = committed_.Get(Counts::kUnfit, sink, table) + committed_.Get(Counts::kRefused, sink, table)};
+        for (const size_t source : plan_.sinks[sink].inputs) {
+          row.read += committed_.Get(Counts::kRead, source, table);
+          row.rejected += committed_.Get(Counts::kUnreadable, source, table);
+        }
+        report.tables.push_back(std::move(row));
+      }
+    }
+  }
+
+  /// Readers and writers count on their own, so this catches rows lost or doubled between them.
+  void CheckCounts(const Checkpoint& checkpoint) const {
+    RunReport report;
+    Describe(checkpoint, report);
+    for (const auto& table : report.tables) {
+      if (table.read == table.written + table.rejected) continue;
+      throw Error(Code::kFailed,
+                  std::format("{} rows of {} were read, but {} written and {} rejected", table.read, table.source,
+                              table.written, table.rejected),
+                  "this is a bug in culvert; please report it");
+    }
+  }
+
+  const Plan& plan_;
+  const RunOptions& options_;
+  Progress& progress_;
+  StateStore store_;
+  std::optional<Checkpoint> checkpoint_;
+  Counts committed_;
+  bool touched_ = false;
+  bool may_sample_ = true;
+};
+
+}  // namespace
+
+RunReport RunJob(const Plan& plan, const RunOptions& options, Progress& progress) {
+  try {
+    return Runner(plan, options, progress).Run();
+  } catch (const Error& error) {  // the state folder could not be taken
+    return {.outcome = Outcome::kRefused, .error = error};
+  }
+}
+
+}  // namespace culvert

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+#include "io/local_file.h"
+#include "plan/plan.h"
+
+namespace culvert {
+
+struct RunOptions {
+  Path state_folder = ".culvert";
+  bool resume = false;  ///< Go on with an unfinished run even where starting over is safe.
+  bool fresh = false;   ///< Clear an unfinished run first.
+  std::stop_token stop;
+};
+
+/// Figures that another thread may read while a job runs.
+struct Progress {
+  std::atomic<int64_t> rows_read = 0;
+  std::atomic<int64_t> estimated_rows = 0;
+};
+
+/// One source table's way into one sink. The counts are those of committed epochs, over all attempts of the run.
+struct TableReport {
+  std::string source;
+  std::string sink;
+  bool exactly_once = true;
+  int64_t read = 0;
+  int64_t written = 0;
+  int64_t rejected = 0;
+};
+
+struct RunReport {
+  enum class Outcome {
+    kSucceeded,
+    kStopped,   ///< A streaming job, cleanly.
+    kCutShort,  ///< A batch job was stopped.
+    kFailed,
+    kRefused,  ///< The job is wrong, and nothing was touched.
+  };
+
+  Outcome outcome = Outcome::kSucceeded;
+  std::optional<Error> error;
+  std::vector<TableReport> tables;
+  Path rejects_folder;
+  bool state_kept = false;  ///< Running the job again will find this run.
+};
+
+/// Runs a job to its end, through restarts, from its saved state if it has any. Failures are in the report.
+RunReport RunJob(const Plan& plan, const RunOptions& options, Progress& progress);
+
+}  // namespace culvert

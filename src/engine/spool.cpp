@@ -1,0 +1,83 @@
+#include "engine/spool.h"
+
+#include <arrow/io/buffered.h>
+#include <arrow/io/file.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/ipc/writer.h>
+#include <arrow/util/key_value_metadata.h>
+
+#include <cstring>
+
+namespace culvert {
+namespace {
+
+constexpr int64_t kWriteBufferBytes = 256 << 10;
+
+template <typename T>
+std::string ToBytes(const std::vector<T>& items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)};
+}
+
+template <typename T>
+std::vector<T> FromBytes(const std::string& bytes) {
+  std::vector<T> items(bytes.size() / sizeof(T));
+  if (!items.empty()) std::memcpy(items.data(), bytes.data(), items.size() * sizeof(T));
+  return items;
+}
+
+}  // namespace
+
+void SpoolWriter::Write(const Batch& batch) {
+  waiting_[batch.table].push_back(batch);
+  waiting_bytes_ += batch.Bytes();
+  if (waiting_bytes_ >= piece_bytes_) Flush();
+}
+
+void SpoolWriter::Flush() {
+  for (const auto& [target, batches] : std::exchange(waiting_, {})) {
+    CreateFolders(folder_);
+    Piece piece{sink_, target, RandomId()};
+    DurableFile file(folder_ / piece.name);
+    const auto stream = Unwrap(
+        arrow::io::BufferedOutputStream::Create(kWriteBufferBytes, arrow::default_memory_pool(), file.AsStream()));
+    const auto writer = Unwrap(arrow::ipc::MakeStreamWriter(stream, batches.front().rows->schema()));
+    for (const auto& batch : batches) {
+      Check(writer->WriteRecordBatch(
+          *batch.rows, arrow::key_value_metadata({"file", "kinds", "lines"},
+                                                 {batch.file, ToBytes(batch.kinds), ToBytes(batch.lines)})));
+      piece.rows += batch.size();
+    }
+    Check(writer->Close());
+    Check(stream->Close());
+    file.Close();
+    pieces_.push_back(std::move(piece));
+  }
+  waiting_bytes_ = 0;
+}
+
+std::vector<Piece> SpoolWriter::Prepare() {
+  Flush();
+  return std::exchange(pieces_, {});
+}
+
+std::vector<Batch> ReadPiece(const Path& folder, const Piece& piece) {
+  try {
+    const auto reader =
+        Unwrap(arrow::ipc::RecordBatchStreamReader::Open(Unwrap(arrow::io::ReadableFile::Open(folder / piece.name))));
+    std::vector<Batch> batches;
+    int64_t rows = 0;
+    for (auto next = Unwrap(reader->ReadNext()); next.batch != nullptr; next = Unwrap(reader->ReadNext())) {
+      const auto get = [&](const char* key) { return Unwrap(next.custom_metadata->Get(key)); };
+      batches.push_back(
+          {piece.target, next.batch, FromBytes<RowKind>(get("kinds")), get("file"), FromBytes<int64_t>(get("lines"))});
+      rows += next.batch->num_rows();
+    }
+    if (rows != piece.rows) throw Error(Code::kFailed, "rows are missing from it");
+    return batches;
+  } catch (const Error& error) {
+    throw Error(Code::kFailed, std::string("cannot read this spooled piece: ") + error.what(),
+                "check what the target holds, then pass --fresh to start anew", {folder / piece.name});
+  }
+}
+
+}  // namespace culvert

@@ -1,0 +1,53 @@
+#include "engine/write_task.h"
+
+#include "base/fail_point.h"
+
+namespace culvert {
+
+WriteTask::WriteTask(const TaskSetup& setup, size_t sink, const std::vector<TableSchema>& inputs)
+    : setup_(setup),
+      sink_(sink),
+      inputs_(inputs),
+      plan_(setup.binding.sinks[sink]),
+      context_(SinkContext(setup.plan, sink, setup.context)),
+      spool_(setup.spool_folder, sink, context_.PieceBytes()),
+      letters_(setup.dead_letters),
+      writer_(setup.plan.sinks[sink].sink->MakeWriter(context_, plan_, *this)) {}
+
+void WriteTask::Push(const Batch& batch) {
+  const Target& target = plan_.targets[batch.table];
+  auto caster = casters_.find(batch.table);
+  if (caster == casters_.end()) caster = casters_.try_emplace(batch.table, target.schema, target.sources).first;
+  const CheckedBatch cast = caster->second.Cast(batch);
+  if (!cast.errors.empty()) {  // the queue gets the rows as they came
+    const RejectOrigin origin{inputs_[batch.table], SourceNameOf(setup_.plan, setup_.binding, sink_, batch.table),
+                              target.name};
+    counts_.Add(Counts::kUnfit, sink_, batch.table, letters_.Add({batch, cast.errors}, origin));
+  }
+  const Batch good = cast.GoodRows();
+  if (good.size() == 0) return;
+  counts_.Add(Counts::kDelivered, sink_, batch.table, good.size());
+  if (target.way == Way::kMarked) {
+    spool_.Write(good);
+  } else {
+    writer_->Write(good);
+  }
+  FailPoint("writer.batch");
+}
+
+void WriteTask::Add(std::span<const CheckedBatch> refused) {
+  for (const auto& rows : refused) {
+    counts_.Add(Counts::kRefused, sink_, rows.batch.table,
+                letters_.Add(rows, setup_.RefusedBy(sink_, rows.batch.table)));
+  }
+}
+
+EpochOutput WriteTask::TakeSnapshot() {
+  EpochOutput output{.committables = {{sink_, writer_->Prepare()}}, .pieces = spool_.Prepare()};
+  output.dead_letters = letters_.Prepare();
+  output.counts = std::exchange(counts_, {});
+  FailPoint("writer.prepared");
+  return output;
+}
+
+}  // namespace culvert

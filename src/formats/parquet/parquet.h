@@ -1,0 +1,17 @@
+#pragma once
+
+#include "formats/format.h"
+
+namespace culvert::parquet_file {
+
+/// Files of one table are matched by column name, and take the types of the first file that has the column.
+std::unique_ptr<InputFormat> MakeInput();
+
+struct WriteSettings {
+  std::string codec = "snappy";  ///< none, snappy, gzip, zstd, lz4 or brotli.
+  bool delta_encoding = true;    ///< Smaller and faster for numbers and times, but unknown to some old readers.
+};
+
+OutputFormat MakeOutput(WriteSettings settings);
+
+}  // namespace culvert::parquet_file

@@ -1,0 +1,96 @@
+#include <arrow/compute/api_vector.h>
+#include <arrow/datum.h>
+#include <arrow/util/byte_size.h>
+#include <arrow/util/compression.h>
+#include <parquet/arrow/writer.h>
+#include <parquet/properties.h>
+
+#include "formats/parquet/parquet.h"
+
+namespace culvert::parquet_file {
+namespace {
+
+using arrow::Type;
+
+constexpr int64_t kRowGroupRows = 128 << 10;
+constexpr int64_t kDictionaryBytes = 256 << 10;
+
+/// Whether values repeat so often that a dictionary pays.
+bool Repeats(const ArrayPtr& sample) {
+  const int64_t values = sample->length() - sample->null_count();
+  return values < 100 || Unwrap(arrow::compute::Unique(sample))->length() < values * 3 / 4;
+}
+
+bool IsStoredAsInteger(const arrow::DataType& type) {
+  if (arrow::is_decimal(type.id())) return As<arrow::DecimalType>(type).precision() <= 18;
+  return arrow::is_integer(type.id()) || arrow::is_temporal(type.id()) || type.id() == Type::DURATION;
+}
+
+class Encoder final : public FileEncoder {
+ public:
+  Encoder(WriteSettings settings, const RunContext& context, const TableSchema& table, DurableFile& file)
+      : settings_(std::move(settings)), max_group_bytes_(context.PieceBytes() * 4), file_(file) {
+    arrow::FieldVector fields;
+    for (const auto& column : table.columns) {
+      fields.push_back(arrow::field(column.name, column.type, column.nullable || column.type->id() == Type::NA));
+    }
+    schema_ = arrow::schema(std::move(fields));
+  }
+
+  void Write(const arrow::RecordBatch& rows) override {
+    if (writer_ == nullptr) Open(&rows);
+    if (group_bytes_ >= max_group_bytes_ || group_rows_ >= kRowGroupRows) {
+      Check(writer_->NewBufferedRowGroup());
+      group_bytes_ = group_rows_ = 0;
+    }
+    group_bytes_ += Unwrap(arrow::util::ReferencedBufferSize(rows));
+    group_rows_ += rows.num_rows();
+    Check(writer_->WriteRecordBatch(*arrow::RecordBatch::Make(schema_, rows.num_rows(), rows.columns())));
+  }
+
+  void End() override {
+    if (writer_ == nullptr) Open(nullptr);
+    Check(writer_->Close());
+  }
+
+ private:
+  /// Encodings are chosen for each column from the first rows.
+  void Open(const arrow::RecordBatch* sample) {
+    parquet::WriterProperties::Builder properties;
+    properties.compression(
+        Unwrap(arrow::util::Codec::GetCompressionType(settings_.codec == "none" ? "uncompressed" : settings_.codec)));
+    if (settings_.codec == "lz4") properties.compression(arrow::Compression::LZ4);
+    properties.enable_store_decimal_as_integer()->dictionary_pagesize_limit(kDictionaryBytes)->write_batch_size(8192);
+    properties.data_pagesize(256 << 10)->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
+    for (int i = 0; sample != nullptr && i < schema_->num_fields(); ++i) {
+      const arrow::Field& field = *schema_->field(i);
+      if (arrow::is_nested(field.type()->id()) || field.name().contains('.')) continue;  // a dot would name a path
+      if (settings_.delta_encoding && IsStoredAsInteger(*field.type())) {
+        properties.disable_dictionary(field.name())->encoding(field.name(), parquet::Encoding::DELTA_BINARY_PACKED);
+      } else if (!Repeats(sample->column(i))) {
+        properties.disable_dictionary(field.name());
+      }
+    }
+    writer_ = Unwrap(
+        parquet::arrow::FileWriter::Open(*schema_, arrow::default_memory_pool(), file_.AsStream(), properties.build(),
+                                         parquet::ArrowWriterProperties::Builder().store_schema()->build()));
+  }
+
+  WriteSettings settings_;
+  int64_t max_group_bytes_;
+  DurableFile& file_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+  int64_t group_bytes_ = 0;
+  int64_t group_rows_ = 0;
+};
+
+}  // namespace
+
+OutputFormat MakeOutput(WriteSettings settings) {
+  return [settings = std::move(settings)](const RunContext& context, const TableSchema& table, DurableFile& file) {
+    return std::make_unique<Encoder>(settings, context, table, file);
+  };
+}
+
+}  // namespace culvert::parquet_file

@@ -1,0 +1,169 @@
+#include "io/local_file.h"
+
+#include <arrow/io/interfaces.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <format>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace culvert {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kWriteBehindBytes = 4 << 20;
+
+class DurableStream final : public arrow::io::OutputStream {
+ public:
+  explicit DurableStream(DurableFile& file) : file_(file) {}
+
+  arrow::Status Close() override {
+    closed_ = true;
+    return arrow::Status::OK();
+  }
+  bool closed() const override { return closed_; }
+  arrow::Result<int64_t> Tell() const override { return file_.size(); }
+
+  using arrow::io::OutputStream::Write;
+  arrow::Status Write(const void* data, int64_t size) override {
+    try {
+      file_.Write({static_cast<const char*>(data), static_cast<size_t>(size)});
+      return arrow::Status::OK();
+    } catch (const Error& error) {
+      return arrow::Status::IOError(error.what());
+    }
+  }
+
+ private:
+  DurableFile& file_;
+  bool closed_ = false;
+};
+
+Path ParentOf(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+
+}  // namespace
+
+void ThrowFileError(std::string_view action, const Path& path) {
+  const int number = errno;
+  const bool is_full = number == ENOSPC || number == EDQUOT;
+  throw Error(number == EACCES ? Code::kAccess : Code::kFailed,
+              std::format("cannot {} '{}': {}", action, path.string(), std::generic_category().message(number)),
+              is_full ? "free some space and run the same command again" : "");
+}
+
+FileHandle::FileHandle(Path path, int flags)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) ThrowFileError((flags & O_CREAT) != 0 ? "create" : "open", path_);
+}
+
+FileHandle::~FileHandle() { close(descriptor_); }
+
+int64_t FileHandle::Size() const {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0) ThrowFileError("inspect", path_);
+  return status.st_size;
+}
+
+void FileHandle::ReadAt(int64_t offset, int64_t size, char* out) const {
+  for (int64_t done = 0; done < size;) {
+    const ssize_t count = pread(descriptor_, out + done, size - done, offset + done);
+    if (count == 0) throw Error(Code::kFailed, std::format("'{}' shrank while it was being read", path_.string()));
+    if (count < 0 && errno != EINTR) ThrowFileError("read", path_);
+    done += std::max<ssize_t>(count, 0);
+  }
+}
+
+void FileHandle::Sync() const {
+  if (fsync(descriptor_) != 0) ThrowFileError("write", path_);
+}
+
+DurableFile::DurableFile(const Path& path) : file_(path, O_WRONLY | O_CREAT | O_TRUNC) {}
+
+DurableFile::~DurableFile() = default;
+
+void DurableFile::Write(std::string_view bytes) {
+  size_ += std::ssize(bytes);
+  while (!bytes.empty()) {
+    const ssize_t count = write(file_.descriptor(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) ThrowFileError("write", path());
+    bytes.remove_prefix(std::max<ssize_t>(count, 0));
+  }
+  if (size_ - flushing_ >= kWriteBehindBytes) {  // only a head start for Close, which reports any failure
+    sync_file_range(file_.descriptor(), flushing_, size_ - flushing_, SYNC_FILE_RANGE_WRITE);
+    flushing_ = size_;
+  }
+}
+
+std::shared_ptr<arrow::io::OutputStream> DurableFile::AsStream() { return std::make_shared<DurableStream>(*this); }
+
+void DurableFile::Close() {
+  file_.Sync();
+  SyncFolder(ParentOf(path()));
+}
+
+std::string ReadWholeFile(const Path& path) {
+  const FileHandle file(path, O_RDONLY);
+  std::string bytes(file.Size(), '\0');
+  file.ReadAt(0, std::ssize(bytes), bytes.data());
+  return bytes;
+}
+
+void WriteFileAtomically(const Path& path, std::string_view bytes) {
+  DurableFile file(path.string() + ".tmp");
+  file.Write(bytes);
+  file.Close();
+  RenameOnce(file.path(), path);
+  SyncFolder(ParentOf(path));
+}
+
+void CreateFolders(const Path& folder) {
+  if (folder.empty() || fs::is_directory(folder)) return;
+  CreateFolders(folder.parent_path());
+  if (mkdir(folder.c_str(), 0777) != 0 && !(errno == EEXIST && fs::is_directory(folder))) {
+    ThrowFileError("create folder", folder);
+  }
+  SyncFolder(ParentOf(folder));
+}
+
+void RenameOnce(const Path& from, const Path& to) {
+  if (rename(from.c_str(), to.c_str()) == 0 || (errno == ENOENT && fs::exists(to))) return;
+  ThrowFileError(std::format("rename '{}' to", from.string()), to);
+}
+
+void SyncFolder(const Path& folder) { FileHandle(folder, O_RDONLY | O_DIRECTORY).Sync(); }
+
+std::vector<Path> ListFolder(const Path& folder) {
+  std::vector<Path> entries;
+  if (!fs::is_directory(folder)) return entries;
+  for (const auto& entry : fs::directory_iterator(folder)) entries.push_back(entry.path());
+  std::ranges::sort(entries);
+  return entries;
+}
+
+std::vector<Path> ListVisibleFiles(const Path& folder) {
+  std::vector<Path> files;
+  for (const auto& entry : ListFolder(folder)) {
+    const std::string name = entry.filename();
+    if (name.starts_with('.') || (name.starts_with('_') && !name.contains('='))) continue;
+    if (fs::is_regular_file(entry)) files.push_back(entry);
+    if (fs::is_directory(entry) && !fs::is_symlink(entry)) files.append_range(ListVisibleFiles(entry));
+  }
+  return files;
+}
+
+std::vector<Path> ExpandGlob(const std::string& pattern) {
+  glob_t found{};
+  const int status = glob(pattern.c_str(), GLOB_BRACE, nullptr, &found);
+  std::vector<Path> paths;
+  if (status == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+}  // namespace culvert

@@ -1,0 +1,125 @@
+#include "job/copy_job.h"
+
+#include <filesystem>
+#include <format>
+
+#include "base/url.h"
+#include "job/dialects.h"
+#include "job/yaml.h"
+
+namespace culvert {
+namespace {
+
+std::pair<std::string, std::string> SplitPair(const std::string& text, std::string_view flag) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0) throw Error(Code::kJob, std::format("{} takes NAME=VALUE", flag));
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+/// One end of a copy, as a plugin block under construction.
+class End {
+ public:
+  End(const std::string& written, const char* side) : side_(side), address_(FillMoleVariables(written, {})) {
+    const bool is_url = LooksLikeUrl(address_) && !address_.starts_with("file://");
+    if (is_url) {
+      type_ = ParseUrl(address_).scheme;
+      if (type_.starts_with("jdbc:")) type_.erase(0, 5);
+      Set("url", written);
+      address_ = UrlAddress(address_);
+    } else if (address_ == "-") {
+      type_ = "console";
+    } else {
+      type_ = "file";
+      Set("path", written.starts_with("file://") ? written.substr(7) : written);
+      address_ = std::filesystem::absolute(address_).lexically_normal();
+    }
+  }
+
+  const std::string& type() const { return type_; }
+  const std::string& address() const { return address_; }
+
+  void Set(const std::string& key, const std::string& value) {
+    if (!value.empty()) config_.Set(key, ConfigNode::String(value, side_));
+  }
+
+  void Set(const std::string& key, const Strings& values) {
+    ConfigNode list = ConfigNode::List(side_);
+    for (const auto& value : values) list.children.push_back(ConfigNode::String(value, side_));
+    if (!values.empty()) config_.Set(key, std::move(list));
+  }
+
+  void SetMap(const std::string& key, const Strings& pairs, std::string_view flag) {
+    ConfigNode map = ConfigNode::Object(side_);
+    for (const auto& pair : pairs) {
+      const auto [name, value] = SplitPair(pair, flag);
+      map.Set(name, ConfigNode::String(value, side_));
+    }
+    if (!pairs.empty()) config_.Set(key, std::move(map));
+  }
+
+  /// A value in braces is a block in YAML's inline form.
+  void SetOptions(const Strings& pairs, const std::string& flag) {
+    for (const auto& pair : pairs) {
+      const auto [key, value] = SplitPair(pair, flag);
+      config_.Set(key, value.starts_with('{') ? ParseYaml(value, flag) : ConfigNode::String(value, {flag}));
+    }
+  }
+
+  bool Has(std::string_view key) const { return config_.Find(key) != nullptr; }
+
+  ConfigNode ToBlock() const {
+    ConfigNode block = ConfigNode::Object(side_);
+    block.Set("type", ConfigNode::String(type_, side_));
+    block.Set("config", config_);
+    return block;
+  }
+
+ private:
+  Location side_;
+  std::string address_;
+  std::string type_;
+  ConfigNode config_ = ConfigNode::Object();
+};
+
+}  // namespace
+
+ConfigNode CopyToJobFile(const CopyRequest& request) {
+  End source(request.from, "FROM");
+  if (source.type() == "console") throw Error(Code::kJob, "standard input cannot be read", "save it to a file first");
+  if (source.type() == "file" &&
+      (!request.tables.empty() || !request.excluded_tables.empty() || !request.query.empty())) {
+    throw Error(Code::kJob, "--table, --exclude-table and --query choose from a database, and FROM is a file",
+                "--to-table names the target table");
+  }
+  source.Set("tables", request.tables);
+  source.Set("exclude_tables", request.excluded_tables);
+  source.Set("query", request.query);
+  source.Set("key", SplitTrimmed(request.key, ','));
+  source.Set("exclude_columns", request.excluded_columns);
+  source.SetOptions(request.from_options, "--from-option");
+
+  End sink(request.to, "TO");
+  sink.Set("table", request.to_table);
+  sink.Set("format", request.format);
+  sink.SetMap("column_map", request.renames, "--map");
+  sink.SetOptions(request.to_options, "--to-option");
+  if (sink.type() != "console" && !sink.Has("mode") && !sink.Has("data_save_mode")) sink.Set("mode", request.mode);
+  if (request.allow_empty) sink.Set("allow_empty", "true");
+
+  ConfigNode pipeline = ConfigNode::Object({"copy"});
+  pipeline.Set("source", source.ToBlock());
+  pipeline.Set("sink", sink.ToBlock());
+  ConfigNode root = ConfigNode::Object({"copy"});
+  root.Set("pipeline", std::move(pipeline));
+  return root;
+}
+
+JobSpec CopyToJob(const CopyRequest& request, Diagnostics& diagnostics) {
+  JobSpec job = ReadMoleJobs(CopyToJobFile(request), {}, diagnostics).front();
+  job.origin = Join({"copy", End(request.from, "FROM").address(), End(request.to, "TO").address(),
+                     Join(request.tables, ","), Join(request.excluded_tables, ","), request.query, request.to_table},
+                    "\n");
+  return job;
+}
+
+}  // namespace culvert

@@ -1,0 +1,205 @@
+#include "job/hocon.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <format>
+#include <optional>
+#include <set>
+#include <span>
+
+#include "job/hocon_syntax.h"
+
+namespace culvert {
+namespace {
+
+using hocon::Field;
+using hocon::Part;
+using MaybeNode = std::optional<ConfigNode>;
+
+class Resolver {
+ public:
+  Resolver(const std::vector<Field>& root, const Variables& variables, bool unique_keys, Diagnostics& diagnostics)
+      : root_(root), variables_(variables), unique_keys_(unique_keys), diagnostics_(diagnostics) {}
+
+  ConfigNode Object(const std::vector<Field>& fields, const Location& where) {
+    ConfigNode object = ConfigNode::Object(where);
+    for (const auto& field : fields) {
+      const bool is_section =
+          &fields == &root_ && (field.key == "source" || field.key == "transform" || field.key == "sink");
+      if ((unique_keys_ || is_section) && std::ranges::contains(object.children, field.key, &ConfigNode::key)) {
+        (unique_keys_ ? diagnostics_.errors : diagnostics_.warnings)
+            .emplace_back(Code::kJob, std::format("this '{}' replaces an earlier one", field.key), "keep only one",
+                          field.where);
+      }
+      if (is_section && IsOneObject(field)) {
+        object.Set(field.key, Plugins(field));
+      } else {
+        Assign(field, object);
+      }
+    }
+    return object;
+  }
+
+ private:
+  static bool IsOneObject(const Field& field) {
+    return field.value.size() == 1 && field.value[0].kind == Part::Kind::kObject;
+  }
+
+  ConfigNode Plugins(const Field& section) {
+    ConfigNode list = ConfigNode::List(section.where);
+    for (const auto& field : section.value[0].fields) {
+      ConfigNode plugin = Resolve(field).value_or(ConfigNode::Object(field.where));
+      if (plugin.is_object() && plugin.Find("plugin_name") == nullptr) {
+        plugin.Set("plugin_name", ConfigNode::String(field.key, field.where));
+      }
+      list.children.push_back(std::move(plugin));
+    }
+    return list;
+  }
+
+  void Assign(const Field& field, ConfigNode& object) {
+    MaybeNode value = Resolve(field);
+    if (!value) return;
+    if (!field.appends) {
+      object.Merge(field.key, std::move(*value));
+      return;
+    }
+    const ConfigNode* earlier = object.Find(field.key);
+    ConfigNode list = earlier != nullptr ? *earlier : ConfigNode::List(field.where);
+    if (!list.is_list()) throw value->Mistake(std::format("'+=' needs '{}' to be a list", field.key));
+    list.children.push_back(std::move(*value));
+    object.Set(field.key, std::move(list));
+  }
+
+  MaybeNode Resolve(const Field& field) {
+    if (std::ssize(active_) > 2 * hocon::kMaxDepth)
+      throw Error(Code::kJob, "references are nested too deeply", "", field.where);
+    const bool is_outermost = active_.insert(&field).second;
+    MaybeNode value = Concatenate(field.value);
+    if (is_outermost) active_.erase(&field);
+    if (value) value->where = field.where;
+    return value;
+  }
+
+  MaybeNode Concatenate(const hocon::Value& parts) {
+    MaybeNode joined;
+    std::string space;
+    for (const auto& part : parts) {
+      if (part.kind == Part::Kind::kSpace) space += part.text;
+      MaybeNode next = part.kind == Part::Kind::kSpace ? std::nullopt : Evaluate(part);
+      if (!next) continue;
+      if (joined) {
+        Append(std::move(*next), space, *joined);
+      } else {
+        joined = std::move(next);
+      }
+      space.clear();
+    }
+    return joined;
+  }
+
+  static void Append(ConfigNode next, const std::string& space, ConfigNode& joined) {
+    joined.from_variable |= next.from_variable;
+    if (joined.is_list() != next.is_list() || joined.is_object() != next.is_object()) {
+      throw next.Mistake("a list or block cannot be joined to this value", "is a '=', comma or quote missing?");
+    }
+    if (joined.is_list()) {
+      joined.children.append_range(next.children);
+    } else if (joined.is_object()) {
+      for (const auto& member : next.children) joined.Merge(member.key, member);
+    } else {
+      joined.text = joined.ToText() + space + next.ToText();
+      joined.kind = ConfigNode::Kind::kString;
+    }
+  }
+
+  MaybeNode Evaluate(const Part& part) {
+    spent_bytes_ += sizeof(ConfigNode) + part.text.size();
+    if (spent_bytes_ > 4 * hocon::kMaxBytes)
+      throw Error(Code::kJob, "references make this job too large", "", part.where);
+    switch (part.kind) {
+      case Part::Kind::kQuoted:
+        return ConfigNode::String(part.text, part.where);
+      case Part::Kind::kUnquoted:
+        return ConfigNode::Unquoted(part.text, part.where);
+      case Part::Kind::kObject:
+        return Object(part.fields, part.where);
+      case Part::Kind::kList: {
+        ConfigNode list = ConfigNode::List(part.where);
+        for (const auto& item : part.items) {
+          if (MaybeNode value = Concatenate(item)) list.children.push_back(std::move(*value));
+        }
+        return list;
+      }
+      default:
+        return Reference(part);
+    }
+  }
+
+  MaybeNode Reference(const Part& part) {
+    if (MaybeNode found = Lookup(root_, hocon::SplitPath(part.text))) return found;
+    MaybeNode value;
+    if (const char* text = std::getenv(part.text.c_str())) {
+      value = ConfigNode::String(text, part.where);
+    } else if (const auto given = variables_.find(part.text); given != variables_.end()) {
+      value = FromArgument(given->second, part.where);
+    } else if (part.kind == Part::Kind::kReference) {
+      throw Error(Code::kJob, std::format("variable '{}' is not set", part.text),
+                  std::format("pass -i {}=VALUE, or put a placeholder in double quotes", part.text), part.where);
+    }
+    if (value) value->from_variable = true;
+    return value;
+  }
+
+  static ConfigNode FromArgument(const std::string& text, const Location& where) {
+    if (!text.starts_with('[') || !text.ends_with(']')) return ConfigNode::String(text, where);
+    ConfigNode list = ConfigNode::List(where);
+    for (const auto item : std::views::split(std::string_view(text).substr(1, text.size() - 2), ',')) {
+      list.children.push_back(ConfigNode::String(std::string(std::string_view(item)), where));
+    }
+    return list;
+  }
+
+  /// A field that refers to itself sees only the definitions before it.
+  MaybeNode Lookup(const std::vector<Field>& fields, std::span<const std::string> path) {
+    ConfigNode holder = ConfigNode::Object();
+    for (const auto& field : fields) {
+      if (field.key != path[0]) continue;
+      if (path.size() > 1 && IsOneObject(field)) {
+        MaybeNode inner = Lookup(field.value[0].fields, path.subspan(1));
+        if (inner) holder.Merge(path[0], Wrap(std::move(*inner), path.subspan(1)));
+      } else if (active_.contains(&field)) {
+        break;
+      } else {
+        Assign(field, holder);
+      }
+    }
+    const ConfigNode* node = &holder;
+    for (const auto& key : path) node = node != nullptr ? node->Find(key) : nullptr;
+    return node != nullptr ? MaybeNode(*node) : std::nullopt;
+  }
+
+  static ConfigNode Wrap(ConfigNode value, std::span<const std::string> path) {
+    if (path.empty()) return value;
+    ConfigNode object = ConfigNode::Object();
+    object.Set(path[0], Wrap(std::move(value), path.subspan(1)));
+    return object;
+  }
+
+  const std::vector<Field>& root_;
+  const Variables& variables_;
+  bool unique_keys_;
+  Diagnostics& diagnostics_;
+  std::set<const Field*> active_;
+  size_t spent_bytes_ = 0;
+};
+
+}  // namespace
+
+ConfigNode ParseHocon(std::string_view text, const std::string& file, const Variables& variables, bool unique_keys,
+                      Diagnostics& diagnostics) {
+  const std::vector<Field> root = hocon::ParseSyntax(text, file, diagnostics);
+  return Resolver(root, variables, unique_keys, diagnostics).Object(root, {file, 1, 1});
+}
+
+}  // namespace culvert

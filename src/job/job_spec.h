@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/config_node.h"
+#include "base/text.h"
+
+namespace culvert {
+
+/// The values of `-i`.
+using Variables = std::map<std::string, std::string>;
+
+/// A source, transform or sink as the job names it.
+struct PluginSpec {
+  std::string type;
+  ConfigNode options;
+};
+
+/// A job from any kind of file, or from `copy`'s arguments, with its variables filled in. Nothing is checked yet.
+struct JobSpec {
+  enum class Dialect {
+    kSeaTunnel,  ///< SeaTunnel's defaults; an unknown option is a warning.
+    kCulvert,    ///< Mole files and `copy`; an unknown option is an error.
+  };
+
+  Dialect dialect = Dialect::kCulvert;
+  std::string name;    ///< Empty if the job has none.
+  std::string origin;  ///< What identifies a job without a name: its file, or the ends of a copy.
+  Location where;
+  ConfigNode env = ConfigNode::Object();
+  std::vector<PluginSpec> sources;
+  std::vector<PluginSpec> transforms;
+  std::vector<PluginSpec> sinks;
+};
+
+/// Parses the arguments of `-i`: pairs of `name=value`, several to an argument if separated by commas.
+Variables ParseVariables(const Strings& arguments);
+
+/// The jobs in one file, or in several of Mole's that merge. A syntax error is thrown; other mistakes are recorded.
+std::vector<JobSpec> LoadJobs(const Strings& files, const Variables& variables, Diagnostics& diagnostics);
+
+}  // namespace culvert

@@ -1,0 +1,57 @@
+#include <format>
+
+#include "api/placeholders.h"
+#include "job/dialects.h"
+
+namespace culvert {
+namespace {
+
+/// Inside strings only `-i` counts, and a reference to anything else stays for the plugin.
+void FillVariables(ConfigNode& node, const Variables& variables) {
+  for (auto& child : node.children) FillVariables(child, variables);
+  node.text =
+      ExpandReferences(node.text, [&](const std::string& name, const auto& fallback) -> std::optional<std::string> {
+        if (IsPlaceholder(name)) return std::nullopt;
+        const auto given = variables.find(name);
+        node.from_variable |= given != variables.end();
+        return given == variables.end() || (given->second.empty() && fallback) ? fallback : given->second;
+      });
+}
+
+std::vector<PluginSpec> ReadSection(const ConfigNode& root, std::string_view name, Diagnostics& diagnostics) {
+  std::vector<PluginSpec> plugins;
+  const ConfigNode* section = root.Find(name);
+  if (section == nullptr) return plugins;
+  if (!section->is_list())
+    diagnostics.errors.push_back(section->Mistake(std::format("'{}' must hold plugin blocks", name)));
+  for (ConfigNode block : section->children) {
+    diagnostics.Try(block.where, [&] {
+      if (!block.is_object()) throw block.Mistake("expected a plugin block here", "write Name { option = value }");
+      const std::string type = block.Require("plugin_name").text;
+      block.Remove("plugin_name");
+      plugins.push_back({type, block});
+    });
+  }
+  return plugins;
+}
+
+}  // namespace
+
+JobSpec ReadSeaTunnelJob(ConfigNode root, const Variables& variables, Diagnostics& diagnostics) {
+  FillVariables(root, variables);
+  JobSpec job{.dialect = JobSpec::Dialect::kSeaTunnel,
+              .where = root.where,
+              .sources = ReadSection(root, "source", diagnostics),
+              .transforms = ReadSection(root, "transform", diagnostics),
+              .sinks = ReadSection(root, "sink", diagnostics)};
+  if (const ConfigNode* env = root.Find("env")) job.env = *env;
+  const Strings sections{"env", "source", "transform", "sink"};
+  for (const auto& member : root.children) {  // other keys may be there to be referred to
+    const std::string guess = DidYouMean(member.key, sections);
+    if (member.is_scalar() || guess.empty() || std::ranges::contains(sections, member.key)) continue;
+    diagnostics.warnings.push_back(member.Mistake(std::format("unknown section '{}'", member.key), guess));
+  }
+  return job;
+}
+
+}  // namespace culvert

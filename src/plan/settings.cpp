@@ -1,0 +1,117 @@
+#include "plan/settings.h"
+
+#include <sched.h>
+
+#include <algorithm>
+
+namespace culvert {
+namespace {
+
+constexpr int kMostDefaultReaders = 4;
+constexpr int64_t kYearMs = 365LL * 86'400'000;
+constexpr auto kInteger = OptionType::kInteger;
+
+constexpr Option kName{.key = "job.name", .help = "Names the job and its state."};
+constexpr Option kJobMode{.key = "job.mode",
+                          .fallback = "BATCH",
+                          .help = "A streaming job runs until it is stopped.",
+                          .choices = "BATCH,STREAMING"};
+constexpr Option kParallelism{
+    .key = "parallelism",
+    .type = kInteger,
+    .fallback = "1",
+    .help = "Readers for each source. Outside SeaTunnel jobs the default is one a core, up to 4.",
+    .min = 1,
+    .max = 256};
+constexpr Option kMemory{.key = "memory", .fallback = "128MB", .help = "Budget for rows in flight, at least 8MB."};
+constexpr Option kQueueCapacity{
+    .key = "queue.capacity", .type = kInteger, .help = "Most rows in each queue.", .min = 1};
+constexpr Option kInterval{.key = "checkpoint.interval",
+                           .type = kInteger,
+                           .fallback = "10000",
+                           .help = "Milliseconds between checkpoints.",
+                           .min = 1,
+                           .max = kYearMs};
+constexpr Option kTimeout{.key = "checkpoint.timeout",
+                          .type = kInteger,
+                          .fallback = "600000",
+                          .help = "Milliseconds a checkpoint may take before the job restarts.",
+                          .min = 1};
+constexpr Option kRetries{
+    .key = "job.retry.times",
+    .type = kInteger,
+    .fallback = "3",
+    .help = "Restarts after passing faults with no checkpoint between. Outside SeaTunnel jobs the default is 6.",
+    .max = 1'000'000};
+constexpr Option kRetryPause{
+    .key = "job.retry.interval.seconds",
+    .type = kInteger,
+    .fallback = "3",
+    .help = "Pause before the first restart, doubled for each further one. Outside SeaTunnel jobs the default is 1.",
+    .max = 86'400};
+constexpr Option kRowRate{
+    .key = "read_limit.rows_per_second", .type = kInteger, .help = "Most rows a second for each reader.", .min = 1};
+constexpr Option kByteRate{
+    .key = "read_limit.bytes_per_second", .type = kInteger, .help = "Most bytes a second for each reader.", .min = 1};
+constexpr Option kMaxRejects{
+    .key = "rejects.max", .type = kInteger, .fallback = "0", .help = "Bad rows that may go to the dead-letter queue."};
+constexpr Option kShade{.key = "shade.identifier",
+                        .fallback = "default",
+                        .help = "give passwords through variables",
+                        .role = OptionRole::kUnsupported};
+
+int UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+int64_t ParseMemory(const Options& options) {
+  const std::string text = Lower(options.String(kMemory));
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::string unit(Trim(text.substr(digits)));
+  const size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit[0]);
+  const std::string suffix = unit.empty() ? "" : unit.substr(1);
+  const auto number = ToInteger(text.substr(0, digits));
+  if (number && power != std::string::npos && (suffix.empty() || suffix == "b" || suffix == "ib")) {
+    const __int128_t bytes = __int128_t{*number} << (10 * power);
+    if (bytes >= 8 << 20 && bytes < int64_t{1} << 50) return static_cast<int64_t>(bytes);
+  }
+  throw options.Mistake(kMemory, "'memory' must be a size of at least 8MB", "write, for example, 256MB or 2GB");
+}
+
+}  // namespace
+
+const OptionTable& Settings::Table() {
+  static const OptionTable table =
+      OptionTable{kName,    kJobMode,    kParallelism, kMemory,   kQueueCapacity, kInterval, kTimeout,
+                  kRetries, kRetryPause, kRowRate,     kByteRate, kMaxRejects,    kShade} +
+      IgnoredOptions("execution.*, flink.*, spark.*, jars, tag_filter, custom_parameters, savemode.execute.location");
+  return table;
+}
+
+Settings Settings::From(const JobSpec& job, Diagnostics& diagnostics) {
+  const bool is_seatunnel = job.dialect == JobSpec::Dialect::kSeaTunnel;
+  const size_t errors_before = diagnostics.errors.size();
+  const Options options(job.env, Table(), diagnostics, /*strict=*/!is_seatunnel);
+  Settings settings;
+  if (diagnostics.errors.size() > errors_before) return settings;
+  const auto integer = [&](const Option& option, int own_default) {
+    return is_seatunnel || options.Has(option) ? static_cast<int>(options.Integer(option)) : own_default;
+  };
+  settings = {.name = options.Has(kName) ? options.String(kName) : job.name,
+              .streaming = options.String(kJobMode) == "STREAMING",
+              .parallelism = integer(kParallelism, std::min(UsableCores(), kMostDefaultReaders)),
+              .queue_rows = options.Integer(kQueueCapacity),
+              .checkpoint_interval = Milliseconds(options.Integer(kInterval)),
+              .checkpoint_timeout = Milliseconds(std::min(options.Integer(kTimeout), kYearMs)),
+              .retries = integer(kRetries, 6),
+              .retry_first_contact = options.Has(kRetries),
+              .first_retry_pause = std::chrono::seconds(integer(kRetryPause, 1)),
+              .rows_per_second = options.Integer(kRowRate),
+              .bytes_per_second = options.Integer(kByteRate),
+              .max_rejects = options.Integer(kMaxRejects)};
+  diagnostics.Try(job.where, [&] { settings.memory_bytes = ParseMemory(options); });
+  return settings;
+}
+
+}  // namespace culvert

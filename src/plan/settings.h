@@ -1,0 +1,29 @@
+#pragma once
+
+#include "api/options.h"
+#include "base/threads.h"
+#include "job/job_spec.h"
+
+namespace culvert {
+
+/// A job's `env` block.
+struct Settings {
+  std::string name;
+  bool streaming = false;
+  int parallelism = 1;
+  int64_t memory_bytes = 0;
+  int64_t queue_rows = 0;  ///< 0 for no limit beside the one in bytes.
+  Milliseconds checkpoint_interval{};
+  Milliseconds checkpoint_timeout{};
+  int retries = 0;
+  bool retry_first_contact = false;  ///< Retries were asked for, so they also cover a server that is down at the start.
+  Milliseconds first_retry_pause{};
+  int64_t rows_per_second = 0;  ///< For each reader; 0 for no limit.
+  int64_t bytes_per_second = 0;
+  int64_t max_rejects = 0;
+
+  static const OptionTable& Table();
+  static Settings From(const JobSpec& job, Diagnostics& diagnostics);
+};
+
+}  // namespace culvert
