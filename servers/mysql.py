@@ -39,6 +39,7 @@ class MySql(Server):
             f"init-file={self.folder / 'start.sql'}",
             "loose-mysqlx=OFF",
             "local-infile=ON",
+            "character-set-server=utf8mb4",
             *self.settings,
         ]
         if self.certificate:

@@ -78,7 +78,13 @@ class Server(ABC):
         """The server's own client, which reads SQL and prints rows with tabs between values."""
 
     def client_environment(self) -> dict[str, str]:
-        return {**os.environ, "PGPASSWORD": self.password, "MYSQL_PWD": self.password, "PGTZ": "UTC"}
+        return {
+            **os.environ,
+            "PGPASSWORD": self.password,
+            "MYSQL_PWD": self.password,
+            "PGTZ": "UTC",
+            "PGDATESTYLE": "ISO",
+        }
 
     def sql(self, database: str, text: str) -> list[list[str]]:
         output = run(self.client_command(database), input=text.encode(), env=self.client_environment())

@@ -194,7 +194,7 @@ int main(int argc, char** argv) try {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   // Arrow's default allocator nearly doubles resident memory.
-  setenv("ARROW_DEFAULT_MEMORY_POOL", "system", /*replace=*/0);
+  setenv("ARROW_DEFAULT_MEMORY_POOL", "jemalloc", /*replace=*/0);
   return culvert::cli::Main(argc, argv);
 } catch (...) {
   const culvert::Error error = culvert::CurrentError();

@@ -3,7 +3,6 @@
 #include <arrow/array/concatenate.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
-#include <arrow/util/byte_size.h>
 
 namespace culvert {
 namespace {
@@ -23,9 +22,27 @@ std::vector<T> TakeOf(const std::vector<T>& items, const std::vector<int64_t>& i
   return taken;
 }
 
+/// Arrow's own ReferencedBufferSize builds arrays to answer, and took a tenth of a copy's time.
+int64_t BytesOf(const arrow::ArrayData& data, int64_t first, int64_t count) {
+  const arrow::Type::type id = data.type->id();
+  if (count == 0) return 0;
+  if (arrow::is_binary_like(id) || arrow::is_list_like(id)) {
+    const int32_t* offsets = data.GetValues<int32_t>(1) + first;
+    const int64_t inner = offsets[count] - offsets[0];
+    return count * 4 + (data.child_data.empty() ? inner : BytesOf(*data.child_data[0], offsets[0], inner));
+  }
+  int64_t bytes = count * std::max(data.type->byte_width(), 0);
+  for (const auto& field : data.child_data) bytes += BytesOf(*field, data.offset + first, count);
+  return bytes;
+}
+
 }  // namespace
 
-int64_t Batch::Bytes() const { return Unwrap(arrow::util::ReferencedBufferSize(*rows)) + size(); }
+int64_t Batch::Bytes() const {
+  int64_t bytes = size();
+  for (const auto& column : rows->column_data()) bytes += BytesOf(*column, 0, size());
+  return bytes;
+}
 
 Batch Batch::Slice(int64_t offset, int64_t length) const {
   return {table, rows->Slice(offset, length), SliceOf(kinds, offset, length), file, SliceOf(lines, offset, length)};

@@ -29,9 +29,7 @@ class ColumnParser {
         return std::make_shared<arrow::NullArray>(
             Scalars<uint8_t>(arrow::uint8(), [](Cell, uint8_t&) { return "is not null"; })->length());
       case Type::BOOL:
-        return PackBooleans(*Scalars<uint8_t>(arrow::uint8(), [this](Cell cell, uint8_t& out) {
-          return rules_.guessed && !IsBooleanWord(cell) ? kUnlikeEarlierValues : ParseBoolean(cell, out);
-        }));
+        return Booleans();
       case Type::FLOAT:
         return Floats<float>();
       case Type::DOUBLE:
@@ -41,7 +39,7 @@ class ColumnParser {
       case Type::DECIMAL256:
         return Decimals<arrow::Decimal256>();
       case Type::DATE32:
-        return DateTimes<int32_t>(ToDate);
+        return DateTimes<int32_t>([](const DateTime& value, int32_t& out) { return ToDate(value, out); });
       case Type::TIMESTAMP:
         return DateTimes<int64_t>([digits = FractionDigits(*type_)](const DateTime& value, int64_t& out) {
           return ToTimestamp(value, digits, out);
@@ -71,23 +69,47 @@ class ColumnParser {
 
   bool IsBlank(Cell cell) const { return rules_.syntax == Syntax::kCsv && Trim(cell).empty(); }
 
+  /// `quickly` takes the commonest spelling, inline; `parse` takes any other, or says what is wrong with it.
+  template <typename T, typename Quickly, typename ParseValue>
+  ArrayPtr Scalars(const TypePtr& type, const Quickly& quickly, const ParseValue& parse) const {
+    return BuildFixed<T>(
+        type, cells_, [&](Cell cell, size_t row, T& out) { return quickly(cell, out) || Thoroughly(row, parse, out); });
+  }
+
   template <typename T, typename ParseValue>
   ArrayPtr Scalars(const TypePtr& type, const ParseValue& parse) const {
-    return BuildFixed<T>(type, cells_, [&](Cell cell, size_t row, T& out) {
-      Problem problem = parse(cell, out);
-      if (problem == nullptr) [[likely]] {
-        return true;
-      }
-      if (rules_.guessed ? cell.empty() : IsBlank(cell)) return false;
-      if (!rules_.guessed) problem = parse(Trim(cell), out);
-      if (problem != nullptr) Refuse(row, problem);
-      return problem == nullptr;
-    });
+    return Scalars<T>(type, [&](Cell cell, T& out) { return parse(cell, out) == nullptr; }, parse);
+  }
+
+  template <typename T, typename ParseValue>
+  [[gnu::noinline]] bool Thoroughly(size_t row, const ParseValue& parse, T& out) const {
+    const Cell cell = cells_[row];
+    if (rules_.guessed ? cell.empty() : IsBlank(cell)) return false;
+    const Problem problem = parse(rules_.guessed ? cell : Trim(cell), out);
+    if (problem != nullptr) Refuse(row, problem);
+    return problem == nullptr;
+  }
+
+  ArrayPtr Booleans() const {
+    const auto quickly = [](Cell cell, uint8_t& out) {
+      out = cell.size() == 4 ? 1 : 0;
+      return out == 1 ? std::memcmp(cell.data(), "true", 4) == 0
+                      : cell.size() == 5 && std::memcmp(cell.data(), "false", 5) == 0;
+    };
+    return PackBooleans(*Scalars<uint8_t>(arrow::uint8(), quickly, [this](Cell cell, uint8_t& out) {
+      return rules_.guessed && !IsBooleanWord(cell) ? kUnlikeEarlierValues : ParseBoolean(cell, out);
+    }));
   }
 
   template <typename T>
   ArrayPtr Integers() const {
-    return Scalars<T>(type_, [this](Cell cell, T& out) -> Problem {
+    const auto quickly = [](Cell cell, T& out) {
+      int64_t value = 0;
+      const bool is_plain = ParsePlainNumber(cell, /*precision=*/18, /*scale=*/0, value);
+      out = static_cast<T>(value);
+      return is_plain && std::in_range<T>(value);
+    };
+    return Scalars<T>(type_, quickly, [this](Cell cell, T& out) -> Problem {
       if (rules_.guessed) {
         const auto [end, status] = std::from_chars(cell.begin(), cell.end(), out);
         return status == std::errc{} && end == cell.end() && StartsLikeNumber(cell) ? nullptr : kUnlikeEarlierValues;
@@ -112,7 +134,13 @@ class ColumnParser {
   template <typename T>
   ArrayPtr Decimals() const {
     const auto& decimal = As<arrow::DecimalType>(*type_);
-    return Scalars<T>(type_, [&](Cell cell, T& out) {
+    const auto quickly = [precision = decimal.precision(), scale = decimal.scale()](Cell cell, T& out) {
+      int64_t value = 0;
+      const bool is_plain = ParsePlainNumber(cell, precision, scale, value);
+      out = value;
+      return is_plain;
+    };
+    return Scalars<T>(type_, quickly, [&](Cell cell, T& out) {
       if (rules_.guessed && (!StartsLikeNumber(cell) || std::ranges::any_of(cell, [](char c) { return c > '9'; }))) {
         return kUnlikeEarlierValues;
       }

@@ -6,20 +6,12 @@
 #include <optional>
 
 #include "base/text.h"
-#include "data/calendar.h"
 
 namespace culvert {
 namespace {
 
 constexpr Problem kNotANumber = "is not a number";
 constexpr Problem kOutOfRange = "is out of range";
-constexpr int kInt64Digits = 18;
-
-constexpr auto kPowersOfTen = [] {
-  std::array<int64_t, kInt64Digits + 1> powers{};
-  for (int i = 0; i <= kInt64Digits; ++i) powers[i] = PowerOfTen(i);
-  return powers;
-}();
 
 /// A number as digits × 10^exponent, the digits without zeros at either end.
 struct Scientific {
@@ -96,8 +88,6 @@ Problem ParseAnyFloat(std::string_view text, T& out) {
 }  // namespace
 
 Problem ParseBoolean(std::string_view text, uint8_t& out) {
-  out = text == "true" ? 1 : 0;
-  if (out == 1 || text == "false") return nullptr;
   constexpr std::array<std::string_view, 12> kWords{"0", "1", "f",  "t",   "false", "true",
                                                     "n", "y", "no", "yes", "off",   "on"};
   for (size_t i = 0; i < kWords.size(); ++i) {
@@ -108,26 +98,7 @@ Problem ParseBoolean(std::string_view text, uint8_t& out) {
 }
 
 Problem ParseDecimal(std::string_view text, int precision, int scale, Int128& out) {
-  // Short plain numbers, which nearly all are, fit 64 bits.
-  const char* at = text.begin() + (text.starts_with('-') ? 1 : 0);
-  uint64_t value = 0;
-  const auto read_digits = [&] {
-    const char* start = at;
-    for (; at != text.end() && IsDigit(*at); ++at) value = value * 10 + (*at - '0');
-    return at - start;
-  };
-  const int64_t whole = read_digits();
-  int64_t fraction = 0;
-  if (at != text.end() && *at == '.') {
-    ++at;
-    fraction = read_digits();
-  }
-  if (at != text.end() || whole == 0 || fraction > scale || whole + scale > std::min(precision, kInt64Digits)) {
-    return ParseAnyDecimal(text, precision, scale, out);
-  }
-  const int64_t scaled = static_cast<int64_t>(value) * kPowersOfTen[scale - fraction];
-  out = text.starts_with('-') ? -scaled : scaled;
-  return nullptr;
+  return ParseAnyDecimal(text, precision, scale, out);
 }
 
 Problem ParseDecimal(std::string_view text, int precision, int scale, arrow::Decimal256& out) {

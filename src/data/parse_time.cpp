@@ -1,5 +1,7 @@
 #include "data/parse_time.h"
 
+#include <chrono>
+
 #include "base/text.h"
 #include "data/calendar.h"
 
@@ -69,9 +71,37 @@ class Cursor {
   const char* end_;
 };
 
+/// `YYYY-MM-DD[ HH:MM:SS[.ffffff]]`, which nearly all values are, read by position. False leaves it to the general way.
+bool ParseCommonDateTime(std::string_view text, DateTime& out) {
+  const size_t size = text.size();
+  if ((size != 10 && size != 19 && (size < 21 || size > 26)) || text[4] != '-' || text[7] != '-') return false;
+  bool is_valid = true;
+  const auto digit = [&](size_t at) {
+    const unsigned value = text[at] - '0';
+    is_valid &= value < 10;
+    return value;
+  };
+  const auto pair = [&](size_t at) { return digit(at) * 10 + digit(at + 1); };
+  const unsigned year = pair(0) * 100 + pair(2);
+  const std::chrono::year_month_day date{std::chrono::year(static_cast<int>(year)), std::chrono::month(pair(5)),
+                                         std::chrono::day(pair(8))};
+  if (!is_valid || year == 0 || !date.ok()) return false;
+  out = {.days = std::chrono::sys_days(date).time_since_epoch().count(), .has_time = size > 10};
+  if (size == 10) return true;
+  const unsigned hours = pair(11);
+  const unsigned minutes = pair(14);
+  const unsigned seconds = pair(17);
+  int64_t micros = (hours * 60 + minutes) * 60 + seconds;
+  for (size_t at = 20; at < 26; ++at) micros = micros * 10 + (at < size ? digit(at) : 0);
+  out.nanos = is_valid ? micros * 1000 : 0;
+  return is_valid && (text[10] == ' ' || text[10] == 'T') && text[13] == ':' && text[16] == ':' &&
+         (size == 19 || text[19] == '.') && hours < 24 && minutes < 60 && seconds < 60;
+}
+
 }  // namespace
 
 Problem ParseDateTime(std::string_view text, DateTime& out) {
+  if (ParseCommonDateTime(text, out)) return nullptr;
   constexpr Problem kWrongForm = "is not in the form YYYY-MM-DD or YYYY-MM-DD HH:MM:SS";
   const bool before_christ = text.ends_with(" BC");
   Cursor cursor(before_christ ? text.substr(0, text.size() - 3) : text);

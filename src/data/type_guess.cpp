@@ -22,6 +22,7 @@ bool IsBareExponent(std::string_view number) {
 
 void TypeGuess::ObserveText(std::string_view text) {
   if (text.empty() || (kinds_ & kText) != 0) return;
+  if (ObserveShortNumber(text)) return;
   DateTime time;
   int64_t micros = 0;
   if (StartsLikeIsoDate(text) && ParseDateTime(text, time) == nullptr && ToTimestamp(time, 6, micros) == nullptr) {
@@ -36,6 +37,27 @@ void TypeGuess::ObserveText(std::string_view text) {
   } else {
     kinds_ |= kText;
   }
+}
+
+bool TypeGuess::ObserveShortNumber(std::string_view text) {
+  if (text.size() > 15 || !StartsLikeNumber(text)) return false;
+  const int size = static_cast<int>(text.size());
+  const int sign = text[0] == '-' ? 1 : 0;
+  int point = size;
+  for (int at = sign; at < size; ++at) {
+    if (IsDigit(text[at])) continue;
+    if (text[at] != '.' || point != size || at == size - 1) return false;
+    point = at;
+  }
+  kinds_ |= kNumber;
+  ObserveDigits(point - sign, std::max(size - point - 1, 0));
+  return true;
+}
+
+void TypeGuess::ObserveDigits(int whole, int scale) {
+  whole_digits_ = std::max(whole_digits_, whole);
+  min_scale_ = std::min(min_scale_, scale);
+  max_scale_ = std::max(max_scale_, scale);
 }
 
 void TypeGuess::ObserveJson(std::string_view raw) {
@@ -60,9 +82,7 @@ void TypeGuess::ObserveNumber(std::string_view text) {
   if (has_exponent) return;
   const size_t point = std::min(text.find('.'), text.size());
   const int scale = static_cast<int>(text.size() - std::min(point + 1, text.size()));
-  whole_digits_ = std::max(whole_digits_, static_cast<int>(point) - (text.starts_with('-') ? 1 : 0));
-  min_scale_ = std::min(min_scale_, scale);
-  max_scale_ = std::max(max_scale_, scale);
+  ObserveDigits(static_cast<int>(point) - (text.starts_with('-') ? 1 : 0), scale);
   if (point > 18 && !ToInteger(text)) fits_bigint_ = false;
 }
 

@@ -29,7 +29,10 @@ class TypeGuess {
     kNested = 1U << 6,
   };
 
+  /// The fast way for plain numbers that any number type holds. Returns false for other text.
+  bool ObserveShortNumber(std::string_view text);
   void ObserveNumber(std::string_view text);
+  void ObserveDigits(int whole, int scale);
   /// nullptr if no number type holds all the values.
   TypePtr NumberType() const;
 

@@ -25,9 +25,10 @@ struct FileLayout {
   TableSchema table;
   Strings guessed;          ///< Columns whose type comes from a sample.
   bool is_sampled = false;  ///< Columns may be missing.
+  bool is_declared = false;
   int64_t estimated_rows = 0;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileLayout, table, guessed, is_sampled, estimated_rows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileLayout, table, guessed, is_sampled, is_declared, estimated_rows)
 
 /// How to settle the columns of files that do not carry types.
 struct LayoutRequest {

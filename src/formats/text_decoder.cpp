@@ -128,7 +128,9 @@ FileLayout GuessLayout(const RunContext& context, const std::vector<Path>& files
   });
   for (const auto& seen : by_piece) guesses.Merge(seen);
 
-  FileLayout layout{.table = request.declared.value_or(TableSchema{}), .is_sampled = needs_scan && request.may_sample};
+  FileLayout layout{.table = request.declared.value_or(TableSchema{}),
+                    .is_sampled = needs_scan && request.may_sample,
+                    .is_declared = request.declared.has_value()};
   if (!pieces.empty()) {
     const FilePiece& first = pieces[0].second;
     layout.estimated_rows = static_cast<int64_t>(Int128{total_bytes} * (first.end_line - first.first_line) / first.end);

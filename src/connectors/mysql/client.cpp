@@ -159,6 +159,7 @@ std::vector<Strings> Client::Query(const std::string& sql) {
       for (unsigned i = 0; i < mysql_num_fields(result.get()); ++i)
         row.emplace_back(values[i] != nullptr ? values[i] : "", lengths[i]);
     }
+    rows_affected_ = mysql_affected_rows(handle());  // asking for the next result forgets it
     next = mysql_next_result(handle());
     if (next > 0) throw Failure();
   }
@@ -167,7 +168,7 @@ std::vector<Strings> Client::Query(const std::string& sql) {
 
 void Client::Store(const std::string& sql) {
   Query(sql);
-  rows_stored_ = mysql_affected_rows(handle());
+  rows_stored_ = rows_affected_;
   if (mysql_warning_count(handle()) == 0) return;
   for (const auto& warning : Query("SHOW WARNINGS")) {
     const auto number = static_cast<unsigned>(ToInteger(warning[1]).value_or(0));

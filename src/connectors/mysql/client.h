@@ -45,6 +45,7 @@ class Client {
   std::unique_ptr<MYSQL, decltype(&mysql_close)> connection_;
   std::optional<sql::SocketWatch> watch_;
   bool allows_local_files_ = false;
+  uint64_t rows_affected_ = 0;
   uint64_t rows_stored_ = 0;
   const std::function<std::string_view()>* next_text_ = nullptr;
   std::string_view unsent_;

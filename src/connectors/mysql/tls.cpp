@@ -22,7 +22,6 @@ struct TlsHandle {
 
 template <Tls kMode>
 int Verify(TlsHandle* tls, unsigned /*flags*/) {
-  if (kMode == Tls::kRequire) return 0;
   const auto* ssl = static_cast<SSL*>(tls->ssl);
   auto* connection = static_cast<MYSQL*>(SSL_get_app_data(ssl));
   X509* certificate = SSL_get0_peer_certificate(ssl);
@@ -32,8 +31,9 @@ int Verify(TlsHandle* tls, unsigned /*flags*/) {
       X509_check_ip_asc(certificate, connection->host, 0) != 1) {
     status = X509_V_ERR_HOSTNAME_MISMATCH;
   }
-  if (status == X509_V_OK) return 0;
   NET& net = connection->net;
+  net.tls_verify_status = MARIADB_TLS_VERIFY_OK;
+  if (status == X509_V_OK || kMode == Tls::kRequire) return 0;
   net.tls_verify_status = MARIADB_TLS_VERIFY_ERROR;
   net.last_errno = CR_SSL_CONNECTION_ERROR;
   std::snprintf(net.last_error, sizeof net.last_error, "the server's certificate is refused: %s",

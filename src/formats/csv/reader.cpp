@@ -72,7 +72,7 @@ class Decoder final : public TextDecoder {
     if (block.empty()) return std::nullopt;
     CheckedBatch result{.batch = {.file = name()}};
     Tokenizer tokenizer(block, dialect_.delimiter);
-    for (auto& column : cells_) column.clear();
+    result.batch.lines.reserve(capacity_);
     while (!tokenizer.done()) CollectRecord(tokenizer, result);
     result.batch.rows = arrow::RecordBatch::Make(schema_, std::ssize(result.batch.lines), ParseColumns(result));
     return result;
@@ -137,7 +137,12 @@ class Decoder final : public TextDecoder {
       fields_.assign(names_.size(), {});
     }
     fields_.emplace_back();  // for columns that this file lacks
-    for (size_t column = 0; column < cells_.size(); ++column) cells_[column].push_back(fields_[field_of_[column]]);
+    const size_t row = result.batch.lines.size();
+    if (row == capacity_) {
+      capacity_ = 2 * capacity_ + 16;
+      for (auto& column : cells_) column.resize(capacity_);
+    }
+    for (size_t column = 0; column < cells_.size(); ++column) cells_[column][row] = fields_[field_of_[column]];
     result.batch.lines.push_back(first_line);
   }
 
@@ -148,7 +153,8 @@ class Decoder final : public TextDecoder {
       const bool is_text = column.type->id() == arrow::Type::STRING;
       const bool guessed = !is_text && std::ranges::contains(layout_->guessed, column.name);
       const size_t errors_before = result.errors.size();
-      arrays.push_back(ParseColumn(column, cells_[i], {ParseRules::Syntax::kCsv, guessed},
+      arrays.push_back(ParseColumn(column, Cells(cells_[i]).first(result.batch.lines.size()),
+                                   {ParseRules::Syntax::kCsv, guessed},
                                    {result.errors, static_cast<int>(i), is_text ? "convert the file to UTF-8" : ""}));
       if (guessed && result.errors.size() > errors_before) {
         throw Outgrown({name(), result.batch.lines[result.errors[errors_before].row]}, column.name);
@@ -164,7 +170,8 @@ class Decoder final : public TextDecoder {
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<size_t> field_of_;
   std::vector<Cell> fields_;
-  std::vector<std::vector<Cell>> cells_;
+  std::vector<std::vector<Cell>> cells_;  ///< By column, each with room for `capacity_` rows.
+  size_t capacity_ = 0;
 };
 
 class Input final : public InputFormat {

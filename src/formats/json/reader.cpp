@@ -94,7 +94,8 @@ class Decoder final : public TextDecoder {
 
   Problem StoreMembers() {
     const auto members = splitter_.members();
-    if (!splitter_.is_object() && members.size() != slots_.size()) return "is not a JSON object";
+    if (!splitter_.is_object() && (!layout_->is_declared || members.size() != slots_.size()))
+      return "is not a JSON object";
     for (size_t position = 0; position < members.size(); ++position) {
       const auto& member = members[position];
       const auto index = splitter_.is_object() ? SlotOf(member.key, position) : position;

@@ -1,10 +1,10 @@
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
-#include <arrow/util/byte_size.h>
 #include <arrow/util/compression.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/properties.h>
 
+#include "data/cells.h"
 #include "formats/parquet/parquet.h"
 
 namespace culvert::parquet_file {
@@ -19,6 +19,15 @@ constexpr int64_t kDictionaryBytes = 256 << 10;
 bool Repeats(const ArrayPtr& sample) {
   const int64_t values = sample->length() - sample->null_count();
   return values < 100 || Unwrap(arrow::compute::Unique(sample))->length() < values * 3 / 4;
+}
+
+/// The least and greatest of such values are costly to find, and would let readers skip nothing.
+bool IsScatteredText(const arrow::Array& sample) {
+  if (!arrow::is_binary_like(sample.type_id()) || sample.length() < 100) return false;
+  const std::vector<Cell> cells = CellsOf(sample);
+  const auto descents =
+      std::ranges::count_if(std::views::pairwise(cells), [](const auto& pair) { return get<1>(pair) < get<0>(pair); });
+  return descents > sample.length() / 8;
 }
 
 bool IsStoredAsInteger(const arrow::DataType& type) {
@@ -39,13 +48,14 @@ class Encoder final : public FileEncoder {
 
   void Write(const arrow::RecordBatch& rows) override {
     if (writer_ == nullptr) Open(&rows);
+    const auto batch = arrow::RecordBatch::Make(schema_, rows.num_rows(), rows.column_data());
     if (group_bytes_ >= max_group_bytes_ || group_rows_ >= kRowGroupRows) {
       Check(writer_->NewBufferedRowGroup());
       group_bytes_ = group_rows_ = 0;
     }
-    group_bytes_ += Unwrap(arrow::util::ReferencedBufferSize(rows));
+    group_bytes_ += Batch{.rows = batch}.Bytes();
     group_rows_ += rows.num_rows();
-    Check(writer_->WriteRecordBatch(*arrow::RecordBatch::Make(schema_, rows.num_rows(), rows.columns())));
+    Check(writer_->WriteRecordBatch(*batch));
   }
 
   void End() override {
@@ -70,6 +80,7 @@ class Encoder final : public FileEncoder {
       } else if (!Repeats(sample->column(i))) {
         properties.disable_dictionary(field.name());
       }
+      if (IsScatteredText(*sample->column(i))) properties.disable_statistics(field.name());
     }
     writer_ = Unwrap(
         parquet::arrow::FileWriter::Open(*schema_, arrow::default_memory_pool(), file_.AsStream(), properties.build(),

@@ -1,0 +1,62 @@
+import uuid
+
+import pytest
+from harness import Culvert, Database
+
+from servers import MariaDb, MySql, Postgres
+
+# Zones far from UTC and from the process's, so that a value which passes through either one shows.
+LIGHT_MYSQL = ["default-time-zone=+08:00", "performance-schema=OFF", "skip-log-bin"]
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with Postgres(settings=["timezone=Asia/Shanghai", "datestyle=SQL,DMY"]) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_server():
+    with MySql(settings=LIGHT_MYSQL) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    with MariaDb(settings=[*LIGHT_MYSQL, "max-allowed-packet=64M"]) as server:
+        yield server
+
+
+@pytest.fixture
+def new_database(request):
+    def create(system):
+        server = request.getfixturevalue(f"{system}_server")
+        name = f"db_{uuid.uuid4().hex[:10]}"
+        server.sql("", f"CREATE DATABASE {name}")
+        return Database(server, name)
+
+    return create
+
+
+@pytest.fixture
+def postgres(new_database):
+    return new_database("postgres")
+
+
+@pytest.fixture(params=["mysql", "mariadb"])
+def mysql(new_database, request):
+    return new_database(request.param)
+
+
+@pytest.fixture(params=["postgres", "mysql", "mariadb"])
+def database(new_database, request):
+    return new_database(request.param)
+
+
+@pytest.fixture
+def culvert(tmp_path):
+    runner = Culvert(tmp_path)
+    yield runner
+    for process in runner.started:
+        process.kill()
+        process.communicate()
