@@ -8,6 +8,7 @@ dependencies:
   - python-duckdb=1.5
   - pytz
   - clang-tools=22
+  - clang-22
   - ruff=0.16
   - mypy=1
   - shellcheck=0.11

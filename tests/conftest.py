@@ -11,7 +11,9 @@ LIGHT_MYSQL = ["default-time-zone=+08:00", "performance-schema=OFF", "skip-log-b
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    with Postgres(settings=["timezone=Asia/Shanghai", "datestyle=SQL,DMY"]) as server:
+    # With a WAL writer that hardly ever runs, a crash loses any commit that was not waited for.
+    lazy = ["wal_writer_delay=10s", "wal_writer_flush_after=1GB", "wal_buffers=64MB"]
+    with Postgres(settings=["timezone=Asia/Shanghai", "datestyle=SQL,DMY", *lazy]) as server:
         yield server
 
 

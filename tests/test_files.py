@@ -47,6 +47,21 @@ def test_csv_as_people_save_it(culvert, content):
     assert read(culvert, "t.CSV", content).rows == [{"id": 1, "n": "x"}]
 
 
+def test_a_title_above_the_header_is_pointed_out(culvert):
+    content = "Report,,\nid,a,b\n1,x,y\n  \n"
+    assert "skip_header_row_number" in read(culvert, "t.csv", content).stderr
+    assert read(culvert, "t.csv", content, "--from-option", "skip_header_row_number=1").rows == [
+        {"id": 1, "a": "x", "b": "y"}
+    ]
+
+
+@pytest.mark.parametrize(("codec", "name"), [("none", "UNCOMPRESSED"), ("zstd", "ZSTD"), ("lz4", "LZ4_RAW")])
+def test_parquet_codecs(culvert, codec, name):
+    culvert("copy", culvert.write("t.csv", as_csv(numbered(9))), "t.parquet", "--to-option", f"compression={codec}")
+    assert culvert.query("SELECT DISTINCT compression FROM parquet_metadata('t.parquet')") == [(name,)]
+    assert culvert.query("FROM 't.parquet'") == numbered(9)
+
+
 def test_csv_keeps_nulls_spaces_and_identifiers(culvert):
     content = 'a,b,c,d,e,f,g\n1,,"", a ,007,1E5,123456789012345678901234\n'
     expected = {"a": 1, "b": None, "c": "", "d": " a ", "e": "007", "f": "1E5", "g": 123456789012345678901234}

@@ -168,6 +168,24 @@ def test_passing_faults_restart_the_job(database, culvert, kind, point, fault):
     trial.check()
 
 
+@pytest.mark.parametrize("kind", TARGET_POINTS)
+def test_a_passing_fault_at_any_step_is_overcome(postgres, culvert, kind):
+    postgres.fill("source", ROWS)
+    for point in ["run.begun:1", "writer.prepared:1", "commit.done:1", "finish.done:1"]:
+        trial = Trial(culvert, postgres, kind)
+        assert "restart 1 of" in culvert(*trial.command, fail_at=f"{point}:fault").stderr
+        trial.check(point)
+
+
+def test_checkpointed_rows_survive_a_server_crash(postgres, culvert):
+    postgres.fill("source", 100_000)
+    copy = ["copy", postgres.url, postgres.url, "--table", "source", "--to-table", "t", "--memory", "8MB"]
+    culvert(*copy, fail_at="checkpoint.saved_before_commit", code=KILLED)
+    restart_server(postgres)
+    culvert(*copy)
+    assert postgres.rows("t") == numbered(100_000)
+
+
 def test_restarts_back_off_and_end(postgres, culvert):
     postgres.fill("source", ROWS)
     trial = Trial(culvert, postgres, "keyed", **{"job.retry.times": 2, "job.retry.interval.seconds": 1})

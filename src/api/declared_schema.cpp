@@ -143,9 +143,12 @@ TableId ParseTablePath(std::string_view path, bool schema_first) {
   return {.table = std::string(path)};
 }
 
+TableId ParseDeclaredName(const ConfigNode& schema, const std::string& default_name) {
+  return ParseTablePath(schema.TextOf("table", default_name), schema.TextOf("schema_first") == "true");
+}
+
 TableSchema ParseDeclaredSchema(const ConfigNode& schema, const std::string& default_name) {
-  TableSchema table{.id = ParseTablePath(schema.TextOf("table", default_name), schema.TextOf("schema_first") == "true"),
-                    .comment = schema.TextOf("comment")};
+  TableSchema table{.id = ParseDeclaredName(schema, default_name), .comment = schema.TextOf("comment")};
   const ConfigNode* fields = schema.Find("fields");
   const ConfigNode* columns = schema.Find("columns");
   if ((fields == nullptr) == (columns == nullptr)) throw schema.Mistake("a schema needs either 'fields' or 'columns'");

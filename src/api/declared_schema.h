@@ -18,6 +18,9 @@ TypePtr ParseDeclaredType(const ConfigNode& type);
 /// A `schema` block. The table is called `default_name` unless the block names it.
 TableSchema ParseDeclaredSchema(const ConfigNode& schema, const std::string& default_name);
 
+/// Only the table's name from such a block.
+TableId ParseDeclaredName(const ConfigNode& schema, const std::string& default_name);
+
 /// `t`, `db.t` or `db.schema.t`; with `schema_first`, two parts mean `schema.t`.
 TableId ParseTablePath(std::string_view path, bool schema_first = false);
 

@@ -88,7 +88,11 @@ std::string ConfigNode::ToJson() const {
 
 bool IsJsonNumber(std::string_view text) {
   size_t at = 0;
-  const auto skip = [&](std::string_view any_of) { return at < text.size() && any_of.contains(text[at]) && ++at > 0; };
+  const auto skip = [&](std::string_view any_of) {
+    const bool found = at < text.size() && any_of.contains(text[at]);
+    at += found ? 1 : 0;
+    return found;
+  };
   const auto skip_digits = [&] {
     const size_t start = at;
     while (at < text.size() && IsDigit(text[at])) ++at;

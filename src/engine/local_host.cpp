@@ -62,6 +62,7 @@ class LocalHost {
   /// by having one reader.
   std::vector<size_t> CountReaders() const {
     std::vector<size_t> readers;
+    readers.reserve(setup_.plan.sources.size());
     for (const auto& source : setup_.plan.sources) readers.push_back(source.parallelism);
     for (size_t sink = 0; sink < setup_.plan.sinks.size(); ++sink) {
       if (!setup_.context.checkpoints || !AnyTarget(setup_.binding.sinks[sink], NeedsOrder)) continue;

@@ -45,6 +45,7 @@ CheckedBatch ReadTask::TakeAllowedRows(CheckedBatch& waiting) {
 
 std::variant<Batch, Idle, End> ReadTask::Step(Clock::time_point deadline) {
   if (!split_) return End{};
+  Split& split = *split_;
   if (next_turn_ > Clock::now()) {
     SleepUntil(std::min(next_turn_, deadline), context_.cancel);
     return Idle{};
@@ -64,12 +65,12 @@ std::variant<Batch, Idle, End> ReadTask::Step(Clock::time_point deadline) {
   }
   FailPoint("reader.batch");
   CheckedBatch rows = TakeAllowedRows(*waiting_);
-  rows.batch.table = split_->table;
-  split_->rows_done += rows.batch.size();
-  counts_.Add(Counts::kRead, source_, split_->table, rows.batch.size());
+  rows.batch.table = split.table;
+  split.rows_done += rows.batch.size();
+  counts_.Add(Counts::kRead, source_, split.table, rows.batch.size());
   if (rows.errors.empty()) return std::move(rows.batch);
-  const TableSchema& table = setup_.binding.catalogs[source_].tables[split_->table];
-  counts_.Add(Counts::kUnreadable, source_, split_->table, letters_.Add(rows, {table, table.id.ToString()}));
+  const TableSchema& table = setup_.binding.catalogs[source_].tables[split.table];
+  counts_.Add(Counts::kUnreadable, source_, split.table, letters_.Add(rows, {table, table.id.ToString()}));
   return rows.GoodRows();
 }
 

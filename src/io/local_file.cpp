@@ -1,6 +1,7 @@
 #include "io/local_file.h"
 
 #include <arrow/io/interfaces.h>
+#include <arrow/result.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <format>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <span>
 

@@ -69,8 +69,10 @@ FileSet::FileSet(const Options& options, Flavor flavor, const std::string& outpu
   if (path_.starts_with("file://")) path_.erase(0, 7);
   dialect_.skip_lines = options.Integer(kSkipLines);
   if (const ConfigNode* schema = options.Node(kSchemaOption)) {
-    declared_ = ParseDeclaredSchema(*schema, output_name);
-    id_ = declared_->id;
+    id_ = ParseDeclaredName(*schema, output_name);
+    if (schema->Find("fields") != nullptr || schema->Find("columns") != nullptr || schema->Find("table") == nullptr) {
+      declared_ = ParseDeclaredSchema(*schema, output_name);
+    }
   }
   try {
     if (options.Has(kNameFilter)) name_filter_.emplace(options.String(kNameFilter));

@@ -115,9 +115,10 @@ class TableDesigner {
         column.native_system == kSystem || (column.native_system == kMariaDb && client_.is_mariadb());
     const bool keeps_type =
         is_native && !(is_in_key && KeyCharacters(column) > kKeyCharacters && !column.native_type.starts_with("var"));
-    const std::string type = keeps_type ? column.native_type : ToServerType(column, InlineLength(column, is_in_key));
-    if (is_native && !column.native_collation.empty() && HasCollation(column.native_collation))
+    std::string type = keeps_type ? column.native_type : ToServerType(column, InlineLength(column, is_in_key));
+    if (is_native && !column.native_collation.empty() && HasCollation(column.native_collation)) {
       return type + " COLLATE " + column.native_collation;
+    }
     // The default collation would take `a` and `A`, or `a` and `a `, for one key.
     if (!is_in_key || !type.starts_with("varchar")) return type;
     return type + " COLLATE " + *std::ranges::find_if(kExactCollations, [&](const char* name) {

@@ -30,7 +30,7 @@ constexpr int kAuthenticationPlugin = 2;  // from client_plugin.h, which include
 
 Code CodeOf(unsigned number) {
   const auto is = [&](std::initializer_list<unsigned> numbers) { return std::ranges::contains(numbers, number); };
-  if (is({1022, 1062, 1169, 1242, 1586})) return Code::kConflict;
+  if (is({1022, 1062, 1169, 1586})) return Code::kConflict;
   if (is({1048, 1263, 1264, 1265, 1292, 1300, 1364, 1365, 1366, 1367, 1406, 1411,
           1416, 1451, 1452, 1526, 1644, 1690, 3140, 3157, 3643, 3819, 4025}))
     return Code::kData;
@@ -131,9 +131,6 @@ int Client::ReadLocal(void* self, char* out, unsigned size) {
 }
 
 Error Client::Failure(unsigned number, const std::string& message) {
-  // Upserts raise this one on purpose.
-  if (number == 1242)
-    return {Code::kConflict, "the row collides with a different one, by a key's collation or in another unique index"};
   return {CodeOf(number), message, number == 1153 ? "raise the server's max_allowed_packet" : ""};
 }
 

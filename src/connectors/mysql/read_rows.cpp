@@ -1,3 +1,4 @@
+#include <chrono>
 #include <format>
 
 #include "connectors/mysql/rows.h"

@@ -92,6 +92,18 @@ std::string UpdateClause(const TableSchema& table, const std::function<std::stri
   return " ON DUPLICATE KEY UPDATE " + Join(updates, ", ");
 }
 
+/// Runs a statement that may have an UpdateClause.
+void StoreGuarded(Client& client, const std::string& sql) {
+  constexpr unsigned kSubqueryHasSeveralRows = 1242;
+  try {
+    client.Store(sql);
+  } catch (const Error&) {
+    if (mysql_errno(client.handle()) != kSubqueryHasSeveralRows) throw;
+    throw Error(Code::kConflict,
+                "the row collides with a different one, by a key's collation or in another unique index");
+  }
+}
+
 std::string ByAlias(const std::string& column) { return "culvert_new." + column; }
 
 std::string InsertInto(const TableSchema& table) {
@@ -163,7 +175,8 @@ void Upsert(Client& client, const TableSchema& table, const Batch& batch) {
   const std::string update =
       has_alias ? " AS culvert_new" + UpdateClause(table, ByAlias)
                 : UpdateClause(table, [](const std::string& column) { return "VALUES(" + column + ")"; });
-  ForEachRowList(batch, [&](const std::string& rows) { client.Store(InsertInto(table) + " VALUES " + rows + update); });
+  ForEachRowList(
+      batch, [&](const std::string& rows) { StoreGuarded(client, InsertInto(table) + " VALUES " + rows + update); });
 }
 
 void Delete(Client& client, const TableSchema& table, const Batch& batch) {
@@ -177,7 +190,8 @@ void Delete(Client& client, const TableSchema& table, const Batch& batch) {
 }
 
 void InsertFrom(Client& client, const TableSchema& table, const TableId& from, bool upsert) {
-  client.Store(std::format("{} SELECT {} FROM {} AS culvert_new{}", InsertInto(table), QuoteAll(table.ColumnNames()),
+  StoreGuarded(client,
+               std::format("{} SELECT {} FROM {} AS culvert_new{}", InsertInto(table), QuoteAll(table.ColumnNames()),
                            QuoteTable(from), upsert ? UpdateClause(table, ByAlias) : ""));
 }
 

@@ -119,9 +119,11 @@ class ColumnDecoder {
         return (native_values_ && sign == kNumericNan) || Refuse(row, sign == kNumericNan ? "NaN" : "Infinity");
       int exponent = 4 * (weight + 1) + scale;  // decimal digits still to come
       for (int i = 0; i < digits; ++i, exponent -= 4) {
-        constexpr std::array<int, 5> kPowers{1, 10, 100, 1000, 10'000};
-        const int width = std::clamp(exponent, 0, 4);
-        out = out * kPowers[width] + cursor.Number<int16_t>() / kPowers[4 - width];
+        const int digit = cursor.Number<int16_t>();  // each divisor is a constant, since dividing is slow otherwise
+        if (exponent >= 4) out = out * 10'000 + digit;
+        if (exponent == 3) out = out * 1000 + digit / 10;
+        if (exponent == 2) out = out * 100 + digit / 100;
+        if (exponent == 1) out = out * 10 + digit / 1000;
       }
       for (; digits > 0 && exponent > 0; --exponent) out *= 10;
       if (sign == kNumericNegative) out = -out;
@@ -166,7 +168,7 @@ class ColumnDecoder {
 
 /// The expression whose binary form is what ColumnDecoder expects for the column.
 std::string SelectExpression(const Column& column) {
-  const std::string name = Quote(column.name);
+  std::string name = Quote(column.name);
   const Type::type id = column.type->id();
   if (id == Type::LIST) return column.type->field(0)->type()->id() == Type::STRING ? name + "::text::text[]" : name;
   if (HasBinaryForm(column)) return name;

@@ -111,6 +111,8 @@ class PostgresConnection final : public sql::Connection {
     Execute(check_at_once ? "BEGIN; SET CONSTRAINTS ALL IMMEDIATE" : "BEGIN");
   }
 
+  void CommitLazily() override { Execute("SET LOCAL synchronous_commit = off; COMMIT"); }
+
   void Load(const TableSchema& table, std::span<const Batch> batches) override {
     CopyIn(client_, QuoteTable(table.id), table, batches);
   }

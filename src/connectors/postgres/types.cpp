@@ -59,6 +59,7 @@ Column ToScalarColumn(std::string name, const std::string& type) {
   }
   if (spelling.name == "numeric") MapNumeric(spelling.numbers, column);
   if (spelling.name == "money") column.type = DecimalType(19, 2);
+  if (spelling.name == "name") column.length = 63;
   if (spelling.name == "uuid") column.meaning = Meaning::kUuid;
   if (spelling.name == "json" || spelling.name == "jsonb") column.meaning = Meaning::kJson;
   if (spelling.name.starts_with("character") && !spelling.numbers.empty()) column.length = spelling.numbers[0];

@@ -100,6 +100,8 @@ class Connection {
   virtual void AwaitWriters(const TableId& table) = 0;
   /// With `check_at_once`, deferred constraints are checked after each statement.
   virtual void BeginTransaction(bool check_at_once) = 0;
+  /// Commits, perhaps without waiting for the disk. A later ordinary commit of some rows makes this one durable too.
+  virtual void CommitLazily() { Execute("COMMIT"); }
 
   // These run inside a transaction. `table` has the target's id and the batches' columns, and its key is unique there.
   virtual void Load(const TableSchema& table, std::span<const Batch> batches) = 0;

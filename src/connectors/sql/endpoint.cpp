@@ -1,5 +1,6 @@
 #include "connectors/sql/endpoint.h"
 
+#include <algorithm>
 #include <format>
 
 #include "base/secrets.h"

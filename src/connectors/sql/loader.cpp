@@ -64,10 +64,14 @@ void Loader::Apply(const std::string& mark, std::span<const Batch> batches, Reje
   }
 }
 
+bool Loader::AlwaysInserts(size_t target, const RejectSink& rejects) const {
+  return loads_.loads[target].method == Load::Method::kBulk && !context_.recovered && rejects.Room() == 0;
+}
+
 void Loader::Commit(std::span<const CheckedBatch> refused, RejectSink& rejects) {
   rejects.Add(refused);
   FailPoint("sql.before_commit");
-  connection_->Execute("COMMIT");
+  lazy_ ? connection_->CommitLazily() : connection_->Execute("COMMIT");
   FailPoint("sql.after_commit");
 }
 

@@ -12,6 +12,11 @@ class Loader final : public PieceLoader {
   /// Tries all rows at once and, if the server refuses some, again carefully to find them. An empty mark is none.
   void Apply(const std::string& mark, std::span<const Batch> batches, RejectSink& rejects) override;
 
+  /// Whether a transaction of rows for this target is sure to insert some, or else to fail the job.
+  bool AlwaysInserts(size_t target, const RejectSink& rejects) const;
+  /// Lazy commits are durable only after an ordinary one that inserts rows.
+  void set_lazy(bool lazy) { lazy_ = lazy; }
+
  private:
   void Commit(std::span<const CheckedBatch> refused, RejectSink& rejects);
   void Put(std::span<const Batch> batches);
@@ -27,6 +32,7 @@ class Loader final : public PieceLoader {
   LoadPlan loads_;
   std::unique_ptr<Connection> connection_;
   int savepoints_ = 0;
+  bool lazy_ = false;
 };
 
 /// Starts a transaction that holds `mark` in the ledger, if there are both. Returns false, with no transaction, if the

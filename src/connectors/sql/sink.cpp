@@ -50,26 +50,34 @@ class SqlWriter final : public Writer {
 
   void Write(const Batch& batch) override {
     // Not after the old half of an update, which alone would delete the row for a moment.
-    const bool is_mid_update =
-        batch.kind(batch.size() - 1) == RowKind::kUpdateBefore && waiting_bytes_ < 2 * piece_bytes_;
+    if (waiting_bytes_ >= (is_mid_update_ ? 2 : 1) * piece_bytes_) {
+      // There is no need to wait for the disk if this batch's commit, at the latest in Prepare, will.
+      Flush(/*lazily=*/loader_.AlwaysInserts(batch.table, rejects_));
+    }
+    is_mid_update_ = batch.kind(batch.size() - 1) == RowKind::kUpdateBefore;
     waiting_[batch.table].push_back(batch);
     waiting_bytes_ += batch.Bytes();
-    if (waiting_bytes_ >= piece_bytes_ && !is_mid_update) Prepare();
   }
 
   std::vector<Json> Prepare() override {
-    for (const auto& batches : std::views::values(waiting_)) loader_.Apply({}, batches, rejects_);
-    waiting_.clear();
-    waiting_bytes_ = 0;
+    Flush(/*lazily=*/false);
     return {};
   }
 
  private:
+  void Flush(bool lazily) {
+    loader_.set_lazy(lazily);
+    for (const auto& batches : std::views::values(waiting_)) loader_.Apply({}, batches, rejects_);
+    waiting_.clear();
+    waiting_bytes_ = 0;
+  }
+
   Loader loader_;
   RejectSink& rejects_;
   int64_t piece_bytes_;
   std::map<size_t, std::vector<Batch>> waiting_;
   int64_t waiting_bytes_ = 0;
+  bool is_mid_update_ = false;
 };
 
 class SqlSink final : public Sink {

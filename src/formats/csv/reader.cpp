@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <format>
 
+#include "base/log.h"
 #include "data/parse_column.h"
 #include "formats/csv/csv.h"
 #include "formats/csv/tokenizer.h"
@@ -34,7 +35,7 @@ Strings ToNames(const std::vector<Cell>& fields) {
   return names;
 }
 
-bool IsBlank(const std::vector<Cell>& fields) { return fields.size() == 1 && IsNull(fields[0]); }
+bool IsBlank(const std::vector<Cell>& fields) { return fields.size() == 1 && Trim(fields[0]).empty(); }
 
 class Decoder final : public TextDecoder {
  public:
@@ -186,6 +187,11 @@ class Input final : public InputFormat {
     for (const auto& file : files) {
       const Strings names = open(file)->names();
       for (const auto& name : names) guesses.IndexOf(name);
+      const auto unnamed = std::ranges::count_if(names, [](const auto& name) { return name.starts_with("column_"); });
+      if (dialect_.header && file == files.front() && unnamed * 2 > std::ssize(names)) {
+        LogWarning("the first line of {} names few columns; if it is a title, set skip_header_row_number",
+                   file.string());
+      }
       for (const auto& name : declared) {
         if (std::ranges::contains(names, name)) continue;
         throw Error(Code::kJob, std::format("the header has no column '{}'", name), DidYouMean(name, names), {file});
