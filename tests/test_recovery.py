@@ -257,6 +257,17 @@ def test_a_changed_source_file_is_refused_until_fresh(postgres, culvert, kind):
     trial.check()
 
 
+@pytest.mark.parametrize(("point", "flags"), [("writer.batch:1", []), ("commit.done:2", ["--fresh"])])
+def test_killed_while_clearing_an_earlier_run(postgres, culvert, point, flags):
+    trial = Trial(
+        culvert, postgres, "keyed", {"type": "file", "path": culvert.write("source.csv", as_csv(numbered(ROWS)))}
+    )
+    culvert(*trial.command, fail_at=point, code=KILLED)
+    culvert(*trial.command, *flags, fail_at="discard.targets_cleared", code=KILLED)
+    culvert(*trial.command, "--resume")
+    trial.check()
+
+
 def test_edits_that_the_state_cannot_follow_are_refused(postgres, culvert):
     trial = interrupted_csv_load(culvert, postgres, "keyless")
     job = culvert.folder / trial.command[1]

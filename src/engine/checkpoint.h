@@ -62,10 +62,12 @@ struct SourcePosition {
 /// All that is needed to go on with a run.
 struct Checkpoint {
   enum class Phase {
-    kPlanned,    ///< No target is known to have been touched.
-    kRunning,    ///< Targets exist.
-    kAllRead,    ///< `pending` holds the last epoch.
-    kFinishing,  ///< Everything is committed.
+    kPlanned,     ///< No target is known to have been touched.
+    kRunning,     ///< Targets exist.
+    kAllRead,     ///< `pending` holds the last epoch.
+    kFinishing,   ///< Everything is committed.
+    kDiscarding,  ///< The run is being cleared, and can only be cleared further.
+    kTakingBack,  ///< The same, with the rows that it published.
   };
 
   std::string run_id;
@@ -81,7 +83,9 @@ struct Checkpoint {
 NLOHMANN_JSON_SERIALIZE_ENUM(Checkpoint::Phase, {{Checkpoint::Phase::kPlanned, "planned"},
                                                  {Checkpoint::Phase::kRunning, "running"},
                                                  {Checkpoint::Phase::kAllRead, "all_read"},
-                                                 {Checkpoint::Phase::kFinishing, "finishing"}})
+                                                 {Checkpoint::Phase::kFinishing, "finishing"},
+                                                 {Checkpoint::Phase::kDiscarding, "discarding"},
+                                                 {Checkpoint::Phase::kTakingBack, "taking_back"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Piece, sink, target, name, rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EpochOutput, committables, pieces, dead_letters, counts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourcePosition, enumerator, unfinished)

@@ -11,6 +11,7 @@ namespace culvert {
 namespace {
 
 using Outcome = RunReport::Outcome;
+using Phase = Checkpoint::Phase;
 
 constexpr const char* kStartAnew = "undo the change to finish that run, or pass --fresh to clear it and start anew";
 
@@ -102,9 +103,10 @@ class Runner {
     }
     if (!earlier) return earlier;
     const bool same_job = earlier->fingerprint == plan_.fingerprint;
-    if (options_.fresh) {
+    if (options_.fresh || earlier->phase >= Phase::kDiscarding) {
       LogInfo("clearing the unfinished run {}", earlier->run_id);
-      Discard(*earlier, /*take_back=*/!plan_.settings.streaming);
+      Discard(*earlier,
+              /*take_back=*/options_.fresh ? !plan_.settings.streaming : earlier->phase == Phase::kTakingBack);
       return std::nullopt;
     }
     if (!plan_.settings.streaming && !options_.resume && ReachesSinks(*earlier) &&
@@ -120,7 +122,7 @@ class Runner {
   }
 
   void CheckSources(const Checkpoint& checkpoint) const {
-    if (checkpoint.phase > Checkpoint::Phase::kRunning) return;
+    if (checkpoint.phase > Phase::kRunning) return;
     for (size_t i = 0; i < plan_.sources.size(); ++i) {
       try {
         plan_.sources[i].source->CheckUnchanged(SourceContext(plan_, i, Context(checkpoint.run_id, options_.stop)),
@@ -155,10 +157,10 @@ class Runner {
 
   void Discard(Checkpoint& checkpoint, bool take_back) {
     if (ReachesSinks(checkpoint)) {
-      // Should we crash half way, what remains must never be resumed.
-      checkpoint.fingerprint = "discarded";
+      checkpoint.phase = take_back ? Phase::kTakingBack : Phase::kDiscarding;
       store_.Save(checkpoint);
       for (size_t sink = 0; sink < plan_.sinks.size(); ++sink) CommitterOf(checkpoint, sink)->Abort(take_back);
+      FailPoint("discard.targets_cleared");
     } else {
       LogWarning("run {} wrote to other targets; its leftovers there have its id in their names", checkpoint.run_id);
     }
@@ -170,8 +172,8 @@ class Runner {
   bool TidyUp() {
     try {
       std::optional<Checkpoint> saved = store_.Load();
-      if (!saved) return true;
-      const bool has_progress = saved->epoch > (saved->phase == Checkpoint::Phase::kRunning ? 0 : 1);
+      if (!saved || saved->phase >= Phase::kDiscarding) return !saved;
+      const bool has_progress = saved->epoch > (saved->phase == Phase::kRunning ? 0 : 1);
       if (has_progress || WouldDouble(*saved, /*even_overwriting=*/true)) return false;
       Discard(*saved, /*take_back=*/false);
       return true;
