@@ -22,7 +22,7 @@ std::vector<T> TakeOf(const std::vector<T>& items, const std::vector<int64_t>& i
   return taken;
 }
 
-/// Arrow's own ReferencedBufferSize builds arrays to answer, and took a tenth of a copy's time.
+/// Arrow's own ReferencedBufferSize builds arrays to answer, which is too slow to ask of every batch.
 int64_t BytesOf(const arrow::ArrayData& data, int64_t first, int64_t count) {
   const arrow::Type::type id = data.type->id();
   if (count == 0) return 0;
