@@ -18,6 +18,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
 find_library(MARIADB_LIBRARY mariadb PATH_SUFFIXES mariadb REQUIRED)
 find_path(MARIADB_INCLUDE_DIR mariadb_version.h PATH_SUFFIXES mariadb REQUIRED)
 
@@ -30,6 +31,8 @@ target_include_directories(libculvert SYSTEM PUBLIC ${MARIADB_INCLUDE_DIR})
 target_link_libraries(libculvert PUBLIC
   Arrow::arrow_shared Parquet::parquet_shared PostgreSQL::PostgreSQL ${MARIADB_LIBRARY} OpenSSL::SSL
   simdjson::simdjson yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json)
+include(cmake/file_libraries.cmake)
+include(cmake/transform_libraries.cmake)
 target_precompile_headers(libculvert PRIVATE
   <arrow/array.h> <arrow/record_batch.h> <arrow/type.h> <nlohmann/json.hpp>
   <chrono> <filesystem> <format> <functional> <map> <mutex> <ranges> <set> <thread>)
@@ -42,5 +45,5 @@ set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS CULV
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
 add_executable(culvert_tests EXCLUDE_FROM_ALL ${test_sources})
-target_link_libraries(culvert_tests PRIVATE libculvert GTest::gtest_main)
+target_link_libraries(culvert_tests PRIVATE libculvert GTest::gtest_main rapidcheck)
 target_precompile_headers(culvert_tests REUSE_FROM libculvert)

@@ -16,3 +16,15 @@ dependencies:
   - nlohmann_json=3.12
   - cli11=2
   - gtest=1
+  - rapidcheck=2023
+  - libduckdb=1.5
+  - quickjs=2025
+  - pcre2=10
+  - libmaxminddb=1
+  - libcurl=8
+  - libarchive=3.8=lgpl*
+  - expat=2
+  - freexl=2
+  - uchardet=0.0.8
+  - libiconv=1
+  - zlib=1

@@ -14,3 +14,8 @@ dependencies:
   - shellcheck=0.11
   - time=1
   - openssl=3
+  - fastavro=1
+  - openpyxl=3
+  - xlwt=1
+  - maxminddb=2
+  - compiler-rt=22

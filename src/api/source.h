@@ -75,10 +75,19 @@ struct Wishes {
   void Exclude(std::vector<TableSchema>& tables) const;
 };
 
+/// Whether a source ends by itself.
+enum class Span {
+  kBounded,
+  kAsJob,    ///< Ends in a batch job, and goes on in a streaming one.
+  kEndless,  ///< Goes on until it is stopped, which makes its job a streaming one.
+};
+
 /// A configured source. Making one does no I/O, and it keeps no state, so any thread or process may use its own.
 class Source {
  public:
   virtual ~Source() = default;
+
+  virtual Span span() const { return Span::kBounded; }
 
   /// Looks at the source without changing it.
   virtual SourceCatalog Discover(const RunContext& context, const Wishes& wishes) const = 0;

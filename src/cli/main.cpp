@@ -1,11 +1,10 @@
-#include <CLI/CLI.hpp>
 #include <csignal>
 #include <print>
 
 #include "base/log.h"
 #include "base/url.h"
 #include "cli/commands.h"
-#include "job/copy_job.h"
+#include "cli/copy_flags.h"
 #include "job/yaml.h"
 
 namespace culvert::cli {
@@ -29,11 +28,6 @@ struct Arguments {
   int64_t preview_rows = 10;
   std::string plugin;
 };
-
-/// A flag that takes one value each time it is given.
-CLI::Option* AddRepeatable(CLI::App& command, const char* name, Strings& values, const char* help) {
-  return command.add_option(name, values, help)->allow_extra_args(false);
-}
 
 void AddJobFlags(CLI::App& command, Arguments& arguments) {
   AddRepeatable(command, "-i,--variable", arguments.variables, "Set a variable of the job")->type_name("K=V");
@@ -65,25 +59,7 @@ void AddRunFlags(CLI::App& command, Arguments& arguments) {
 
 CLI::App* AddCopy(CLI::App& app, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand("copy", "Copy tables or files in one line");
-  CopyRequest& copy = arguments.copy;
-  command.add_option("FROM", copy.from, "postgres://user:password@host/db, mysql://…, a file, a folder or a glob")
-      ->required();
-  command.add_option("TO", copy.to, "A database URL, a file, a folder ending in /, or - for standard output")
-      ->required();
-  AddRepeatable(command, "--table", copy.tables, "A table to copy; repeatable, * allowed");
-  AddRepeatable(command, "--exclude-table", copy.excluded_tables, "A table to leave out; repeatable, * allowed");
-  command.add_option("--query", copy.query, "Copy the result of this query")->type_name("SQL");
-  command.add_option("--to-table", copy.to_table, "The target table; may hold ${table_name}");
-  command.add_option("--key", copy.key, "Columns that identify a row, separated by commas");
-  AddRepeatable(command, "--map", copy.renames, "Rename a column")->type_name("OLD=NEW");
-  AddRepeatable(command, "--exclude-column", copy.excluded_columns, "A column to leave out; repeatable");
-  AddRepeatable(command, "--from-option", copy.from_options, "An option of the source; see `culvert plugins`")
-      ->type_name("K=V");
-  AddRepeatable(command, "--to-option", copy.to_options, "An option of the sink")->type_name("K=V");
-  command.add_option("--format", copy.format, "The target's format: csv, tsv, jsonl, json or parquet");
-  command.add_option("--mode", copy.mode, "For a target that has data; create, the default, refuses it")
-      ->check(CLI::IsMember({"create", "append", "upsert", "replace"}));
-  command.add_flag("--allow-empty", copy.allow_empty, "Let an empty source replace a target's rows");
+  AddCopyFlags(command, arguments.copy);
   command.add_flag("--print-job", arguments.print_job, "Print the equivalent job file instead of running it");
   AddRunFlags(command, arguments);
   return &command;

@@ -93,6 +93,7 @@ class Planner {
                                                                  : plan_.settings.parallelism,
                         .key = options.List(kKey),
                         .excluded_columns = options.List(kExcludeColumns)};
+                plan_.settings.streaming |= node.source->span() == Span::kEndless;
               });
   }
 

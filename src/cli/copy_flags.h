@@ -1,0 +1,36 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "job/copy_job.h"
+
+namespace culvert::cli {
+
+/// A flag that takes one value each time it is given.
+inline CLI::Option* AddRepeatable(CLI::App& command, const char* name, Strings& values, const char* help) {
+  return command.add_option(name, values, help)->allow_extra_args(false);
+}
+
+/// Adds the ends of `culvert copy`, and the flags that say what to copy.
+inline void AddCopyFlags(CLI::App& command, CopyRequest& copy) {
+  command.add_option("FROM", copy.from, "postgres://user:password@host/db, mysql://…, a file, a folder or a glob")
+      ->required();
+  command.add_option("TO", copy.to, "A database URL, a file, a folder ending in /, or - for standard output")
+      ->required();
+  AddRepeatable(command, "--table", copy.tables, "A table to copy; repeatable, * allowed");
+  AddRepeatable(command, "--exclude-table", copy.excluded_tables, "A table to leave out; repeatable, * allowed");
+  command.add_option("--query", copy.query, "Copy the result of this query")->type_name("SQL");
+  command.add_option("--to-table", copy.to_table, "The target table; may hold ${table_name}");
+  command.add_option("--key", copy.key, "Columns that identify a row, separated by commas");
+  AddRepeatable(command, "--map", copy.renames, "Rename a column")->type_name("OLD=NEW");
+  AddRepeatable(command, "--exclude-column", copy.excluded_columns, "A column to leave out; repeatable");
+  AddRepeatable(command, "--from-option", copy.from_options, "An option of the source; see `culvert plugins`")
+      ->type_name("K=V");
+  AddRepeatable(command, "--to-option", copy.to_options, "An option of the sink")->type_name("K=V");
+  command.add_option("--format", copy.format, "The target's format: csv, tsv, jsonl, json or parquet");
+  command.add_option("--mode", copy.mode, "For a target that has data; create, the default, refuses it")
+      ->check(CLI::IsMember({"create", "append", "upsert", "replace"}));
+  command.add_flag("--allow-empty", copy.allow_empty, "Let an empty source replace a target's rows");
+}
+
+}  // namespace culvert::cli
