@@ -43,6 +43,12 @@ target_link_libraries(culvert PRIVATE libculvert CLI11::CLI11)
 target_precompile_headers(culvert REUSE_FROM libculvert)
 set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS CULVERT_VERSION="${PROJECT_VERSION}")
 
+# Only compiled here, so that they are linted and keep up with the code; scripts/fuzz.py builds them to run.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+target_link_libraries(fuzz_targets PRIVATE libculvert)
+target_precompile_headers(fuzz_targets REUSE_FROM libculvert)
+
 file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
 add_executable(culvert_tests EXCLUDE_FROM_ALL ${test_sources})
 target_link_libraries(culvert_tests PRIVATE libculvert GTest::gtest_main rapidcheck)
