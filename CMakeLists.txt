@@ -42,6 +42,7 @@ add_executable(culvert ${cli_sources})
 target_link_libraries(culvert PRIVATE libculvert CLI11::CLI11)
 target_precompile_headers(culvert REUSE_FROM libculvert)
 set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS CULVERT_VERSION="${PROJECT_VERSION}")
+configure_file(scripts/seatunnel.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/seatunnel.sh COPYONLY)
 
 # Only compiled here, so that they are linted and keep up with the code; scripts/fuzz.py builds them to run.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cpp)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
-LAYERS = ["base", "data", "api", "io", "formats", "connectors", "job", "plan", "engine", "cli"]
+LAYERS = ["base", "data", "api", "io", "formats", "connectors", "transforms", "job", "plan", "engine", "cli"]
 SHARED_BY_CONNECTORS = {"sql", "builtin.h"}
 
 
@@ -15,6 +15,8 @@ def objection(file: tuple[str, ...], included: tuple[str, ...]) -> str | None:
         return f"only these layers are known: {', '.join(LAYERS)}"
     if LAYERS.index(included[0]) > LAYERS.index(file[0]):
         return f"{file[0]} lies below {included[0]}"
+    if included[0] == "transforms" and file[0] != "transforms":
+        return None if (file[0], included[1]) == ("cli", "builtin.h") else f"{file[0]} knows no transform"
     if included[0] != "connectors" or file == ("connectors", "builtin.cpp"):
         return None
     if file[0] == "connectors":

@@ -215,12 +215,18 @@ def test_fake_rows_meet_assert_rules(culvert, rule, code):
 
 
 def test_every_plugin_example_is_a_valid_job(culvert):
-    listed = [line.split()[:2] for line in culvert("plugins").stdout.splitlines()]
-    assert len(listed) == 13
+    lines = culvert("plugins").stdout.splitlines()
+    listed = [line.split()[:2] for line in lines if "Not supported" not in line]
+    assert {role for role, _ in listed} == {"source", "transform", "sink"}
+    others = {"source": f"source {{ {FAKE % (1, '')} }}", "sink": "sink { Console {} }"}
+    jobs = []
     for role, name in listed:
         example = re.search(f"Example: ({role} .*)", culvert("plugins", name).stdout)[1]
-        other = "sink { Console {} }" if role == "source" else f"source {{ {FAKE % (1, '')} }}"
-        culvert("check", "--strict", culvert.write("job.conf", f"{example}\n{other}"))
+        blocks = {**others, role: example}
+        if role == "transform":  # a file's columns are not known to `check`
+            blocks["source"] = "source { File { path = orders.csv, plugin_output = orders } }"
+        jobs.append(culvert.write(f"{role}-{name}.conf", "\n".join(blocks.values())))
+    culvert("check", "--strict", *jobs)
     assert "did you mean 'MySQL'?" in culvert("plugins", "mysq", code=2).stderr
 
 

@@ -10,7 +10,7 @@ inline constexpr Option kSchemaOption{
     .type = OptionType::kMap,
     .help = "SeaTunnel's schema block: `fields` or `columns`, `table`, `primaryKey`."};
 inline constexpr Option kOutputNameOption{
-    .key = "plugin_output", .help = "The name by which sinks refer to this source.", .aliases = "result_table_name"};
+    .key = "plugin_output", .help = "The name by which later steps refer to this one.", .aliases = "result_table_name"};
 
 /// A type in SeaTunnel's spelling, such as `"map<string, int>"` or a block of fields.
 TypePtr ParseDeclaredType(const ConfigNode& type);

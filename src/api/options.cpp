@@ -83,7 +83,12 @@ Options::Options(const ConfigNode& block, const OptionTable& table, Diagnostics&
 
 void Options::Take(const ConfigNode& member, const std::string& key, const OptionTable& table) {
   if (const Option* option = FindOption(table, key)) {
-    if (member.is_null()) return;
+    if (member.is_null()) {
+      const bool is_choice =
+          std::ranges::contains(SplitTrimmed(option->choices, ','), "null");  // written without quotes
+      if (is_choice) Take(ConfigNode::String("null", member.where), key, table);
+      return;
+    }
     if (option->role == OptionRole::kSecret) RegisterSecret(member.text);
     values_[std::string(option->key)] = member;
     diagnostics_->Try(member.where, [&] {

@@ -8,10 +8,11 @@
 #include "api/options.h"
 #include "api/sink.h"
 #include "api/source.h"
+#include "api/transform.h"
 
 namespace culvert {
 
-/// A kind of source or sink.
+/// A kind of source, transform or sink.
 template <typename Product>
 struct Plugin {
   std::string name;
@@ -31,6 +32,7 @@ struct Plugin {
 
 struct Registry {
   std::vector<Plugin<Source>> sources;
+  std::vector<Plugin<Transform>> transforms;
   std::vector<Plugin<Sink>> sinks;
 };
 

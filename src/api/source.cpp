@@ -20,7 +20,14 @@ void Wishes::Exclude(std::vector<TableSchema>& tables) const {
     }
     if (kept.empty())
       throw Error(Code::kJob, std::format("table '{}' has no column left to copy", table.id.ToString()));
-    table.Project(kept);
+    const auto is_needless = [&](size_t i) {
+      const auto is_it = [&](const std::string& name) { return EqualsIgnoreCase(name, table.columns[i].name); };
+      return needed_columns && std::ranges::none_of(*needed_columns, is_it) &&
+             std::ranges::none_of(table.primary_key, is_it);
+    };
+    const size_t first = kept.front();
+    std::erase_if(kept, is_needless);
+    table.Project(kept.empty() ? std::vector{first} : kept);  // rows may still be counted
   }
 }
 

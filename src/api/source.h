@@ -20,6 +20,7 @@ struct Split {
     kShort,       ///< Soon over; a barrier waits for its end.
     kLengthy,     ///< Of unknown length; no checkpoint starts while it is being read.
     kRepeatable,  ///< Gives the same rows every time; a barrier may fall inside it.
+    kOngoing,     ///< Gives each row once, like a socket; a barrier may fall inside it, and a resume opens it anew.
   };
 
   size_t table = 0;
@@ -65,13 +66,14 @@ struct SourceCatalog {
 /// What the job wants of a source's tables.
 struct Wishes {
   Strings excluded_columns;
+  std::optional<Strings> needed_columns;  ///< If set, columns of other names may be left out, but for the key's.
   /// For untyped input: the target's own column for a table's column, so that no type need be guessed.
   std::function<std::optional<Column>(const TableId&, const std::string& column)> target_column;
   bool text_is_enough = false;  ///< Every sink writes untyped text.
   bool may_sample = false;      ///< A wrong guess can be taken back: throw Code::kOutgrown, and be asked again.
   std::string native_system;    ///< Every sink is this system and takes its special values, such as NaN decimals.
 
-  /// Removes the excluded columns. Throws if one is in no table.
+  /// Removes the excluded and the needless columns. Throws if an excluded one is in no table.
   void Exclude(std::vector<TableSchema>& tables) const;
 };
 
@@ -89,6 +91,12 @@ class Source {
 
   virtual Span span() const { return Span::kBounded; }
 
+  /// False if a row that has been read is gone, so that a crash loses the rows read since the last checkpoint.
+  virtual bool can_read_again() const { return true; }
+
+  /// Its tables, if the options alone tell them; `check` then checks the transforms against them.
+  virtual std::optional<std::vector<TableSchema>> DeclaredTables() const { return std::nullopt; }
+
   /// Looks at the source without changing it.
   virtual SourceCatalog Discover(const RunContext& context, const Wishes& wishes) const = 0;
 
@@ -103,7 +111,8 @@ class Source {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Split::Kind, {{Split::Kind::kShort, "short"},
                                            {Split::Kind::kLengthy, "lengthy"},
-                                           {Split::Kind::kRepeatable, "repeatable"}})
+                                           {Split::Kind::kRepeatable, "repeatable"},
+                                           {Split::Kind::kOngoing, "ongoing"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Split, table, spec, kind, rows_done)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceCatalog, tables, details, estimated_rows)
 

@@ -67,6 +67,10 @@ bool ConfigNode::UsesVariables() const {
   return from_variable || std::ranges::any_of(children, &ConfigNode::UsesVariables);
 }
 
+Location ConfigNode::PlaceOf(size_t offset) const {
+  return PlaceOfLine(1 + std::ranges::count(std::string_view(text).substr(0, offset), '\n'));
+}
+
 std::string ConfigNode::ToJson() const {
   std::string out;
   switch (kind) {

@@ -19,6 +19,7 @@ struct ConfigNode {
   std::string key;                   ///< This node's name, if it is a member.
   Location where;                    ///< For a member, the place of its name.
   bool from_variable = false;        ///< Some of it came from `-i` or the environment.
+  long text_line = 0;                ///< Where `text` starts, if its line breaks are those of the file; else 0.
 
   static ConfigNode String(std::string text, Location where = {});
   /// What unquoted `text` means: null, a literal, or else a string.
@@ -49,6 +50,11 @@ struct ConfigNode {
   std::string ToJson() const;
   /// A scalar's text, or else JSON.
   std::string ToText() const { return is_scalar() ? text : ToJson(); }
+
+  /// The place of a byte of `text`, as nearly as it is known.
+  Location PlaceOf(size_t offset) const;
+  /// The same for a line of `text`, counted from 1.
+  Location PlaceOfLine(long line) const { return text_line == 0 ? where : Location{where.file, text_line + line - 1}; }
 
   /// An error about this value.
   Error Mistake(const std::string& message, std::string hint = {}) const {

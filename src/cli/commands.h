@@ -17,13 +17,20 @@ struct Overrides {
   std::string parallelism;
   std::string memory;
   std::string max_rejects;
+  std::string job_id;
 };
 
 /// Reads some jobs, recording their mistakes.
 using JobLoader = std::function<std::vector<JobSpec>(Diagnostics&)>;
 
-/// Loads and plans jobs, and prints every mistake. `errors` gets the errors, and with `strict` the warnings too.
-std::vector<Plan> PlanJobs(const std::vector<JobLoader>& loaders, const Overrides& overrides, bool strict,
+enum class Scrutiny {
+  kOptions,  ///< For a job that is about to meet its tables.
+  kColumns,  ///< Also the columns that transforms name, where sources declare theirs.
+  kStrict,   ///< The same, and warnings are errors.
+};
+
+/// Loads and plans jobs, and prints every mistake. `errors` gets the errors.
+std::vector<Plan> PlanJobs(const std::vector<JobLoader>& loaders, const Overrides& overrides, Scrutiny scrutiny,
                            std::vector<Error>& errors);
 
 ExitCode Run(const std::vector<JobLoader>& loaders, const Overrides& overrides, RunOptions options,
@@ -35,6 +42,5 @@ ExitCode ShowPlugins(const std::string& name);
 inline ExitCode ExitCodeFor(const Error& error) {
   return error.code() == Code::kJob || error.code() == Code::kAccess ? kBadJob : kFailed;
 }
-inline const char* GuaranteeName(bool exactly_once) { return exactly_once ? "exactly-once" : "at-least-once"; }
 
 }  // namespace culvert::cli

@@ -6,12 +6,23 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "connectors/builtin.h"
+#include "engine/bind.h"
 #include "engine/preview.h"
+#include "engine/tally.h"
 #include "formats/display.h"
-#include "plan/binding.h"
+#include "transforms/builtin.h"
 
 namespace culvert::cli {
 namespace {
+
+const Registry& AllPlugins() {
+  static const Registry registry = [] {
+    Registry all = BuiltinPlugins();
+    RegisterTransforms(all);
+    return all;
+  }();
+  return registry;
+}
 
 void ApplyOverrides(const Overrides& overrides, JobSpec& job) {
   const auto set = [&](const char* key, const char* flag, const std::string& value) {
@@ -23,18 +34,19 @@ void ApplyOverrides(const Overrides& overrides, JobSpec& job) {
   set("parallelism", "--parallelism", overrides.parallelism);
   set("memory", "--memory", overrides.memory);
   set("rejects.max", "--max-rejects", overrides.max_rejects);
+  set("job.id", "--set-job-id", overrides.job_id);
 }
 
 void PrintConnected(const Plan& plan) {
   RunContext context = MakeContext(plan, {});
   context.run_id = "RUN";
-  const Binding binding = Bind(plan, context, /*may_sample=*/true);
+  const Binding binding = Bind(plan, context, CanOutgrow(plan), std::filesystem::temp_directory_path());
   for (size_t sink = 0; sink < binding.sinks.size(); ++sink) {
     const SinkPlan& sink_plan = binding.sinks[sink];
     for (size_t i = 0; i < sink_plan.targets.size(); ++i) {
       const Target& target = sink_plan.targets[i];
-      std::println("-- {} -> {}: {} ({})", SourceNameOf(plan, binding, sink, i), target.name,
-                   GuaranteeName(target.exactly_once), Json(target.way).get<std::string>());
+      std::println("-- {} -> {}: {} ({})", SourceNameOf(plan, binding, plan.sinks[sink].inputs, i), target.name,
+                   GuaranteeOf(plan, sink, target), Json(target.way).get<std::string>());
     }
     for (const auto& statement : sink_plan.statements) std::println("{};", statement);
   }
@@ -69,7 +81,7 @@ bool PrintPlugins(const std::vector<Plugin<Product>>& plugins, const char* role,
     names.push_back(plugin.name);
     if (!name.empty() && !plugin.IsCalled(name)) continue;
     found = true;
-    std::println("{:7} {:11} {}", role, plugin.name, plugin.summary);
+    std::println("{:9} {:19} {}", role, plugin.name, plugin.summary);
     if (name.empty()) continue;
     PrintOptions(plugin.options + common);
     std::println("  Example: {} {{ {} {{ {} }} }}\n", role, plugin.name, plugin.example);
@@ -79,7 +91,7 @@ bool PrintPlugins(const std::vector<Plugin<Product>>& plugins, const char* role,
 
 }  // namespace
 
-std::vector<Plan> PlanJobs(const std::vector<JobLoader>& loaders, const Overrides& overrides, bool strict,
+std::vector<Plan> PlanJobs(const std::vector<JobLoader>& loaders, const Overrides& overrides, Scrutiny scrutiny,
                            std::vector<Error>& errors) {
   Diagnostics diagnostics;
   std::vector<Plan> plans;
@@ -87,12 +99,15 @@ std::vector<Plan> PlanJobs(const std::vector<JobLoader>& loaders, const Override
     diagnostics.Try({}, [&] {
       for (JobSpec& job : load(diagnostics)) {
         ApplyOverrides(overrides, job);
-        plans.push_back(MakePlan(job, BuiltinPlugins(), diagnostics));
+        const size_t errors_before = diagnostics.errors.size();
+        plans.push_back(MakePlan(job, AllPlugins(), diagnostics));
+        if (scrutiny != Scrutiny::kOptions && diagnostics.errors.size() == errors_before)
+          CheckDeclaredTables(plans.back(), diagnostics);
       }
     });
   }
   errors = std::move(diagnostics.errors);
-  if (strict) errors.append_range(std::exchange(diagnostics.warnings, {}));
+  if (scrutiny == Scrutiny::kStrict) errors.append_range(std::exchange(diagnostics.warnings, {}));
   std::ranges::stable_sort(errors, {},
                            [](const Error& error) { return std::tie(error.where().file, error.where().line); });
   for (const auto& warning : diagnostics.warnings) Log(LogLevel::kWarning, warning.Describe());
@@ -102,7 +117,7 @@ std::vector<Plan> PlanJobs(const std::vector<JobLoader>& loaders, const Override
 
 ExitCode Check(const std::vector<JobLoader>& loaders, bool strict, bool connect) {
   std::vector<Error> errors;
-  const std::vector<Plan> plans = PlanJobs(loaders, {}, strict, errors);
+  const std::vector<Plan> plans = PlanJobs(loaders, {}, strict ? Scrutiny::kStrict : Scrutiny::kColumns, errors);
   if (!errors.empty()) return kBadJob;
   for (const auto& plan : plans) {
     if (connect) PrintConnected(plan);
@@ -113,7 +128,7 @@ ExitCode Check(const std::vector<JobLoader>& loaders, bool strict, bool connect)
 
 ExitCode ShowPreview(const std::vector<JobLoader>& loaders, int64_t rows) {
   std::vector<Error> errors;
-  const std::vector<Plan> plans = PlanJobs(loaders, {}, /*strict=*/false, errors);
+  const std::vector<Plan> plans = PlanJobs(loaders, {}, Scrutiny::kOptions, errors);
   if (!errors.empty()) return kBadJob;
   for (const auto& plan : plans) {
     Preview(plan, rows, [](const SinkNode& sink, const TableSchema& table, const std::vector<Batch>& batches) {
@@ -131,9 +146,10 @@ ExitCode ShowPlugins(const std::string& name) {
     return kDone;
   }
   Strings names{"env"};
-  const bool is_source = PrintPlugins(BuiltinPlugins().sources, "source", CommonSourceOptions(), name, names);
-  const bool is_sink = PrintPlugins(BuiltinPlugins().sinks, "sink", CommonSinkOptions(), name, names);
-  if (is_source || is_sink) return kDone;
+  const bool is_source = PrintPlugins(AllPlugins().sources, "source", CommonSourceOptions(), name, names);
+  const bool is_transform = PrintPlugins(AllPlugins().transforms, "transform", CommonTransformOptions(), name, names);
+  const bool is_sink = PrintPlugins(AllPlugins().sinks, "sink", CommonSinkOptions(), name, names);
+  if (is_source || is_transform || is_sink) return kDone;
   throw Error(Code::kJob, std::format("there is no plugin called '{}'", name),
               DidYouMean(name, names, "`culvert plugins` lists them"));
 }

@@ -5,6 +5,7 @@
 #include "base/url.h"
 #include "cli/commands.h"
 #include "cli/copy_flags.h"
+#include "cli/seatunnel_flags.h"
 #include "job/yaml.h"
 
 namespace culvert::cli {
@@ -27,6 +28,7 @@ struct Arguments {
   bool connect = false;
   int64_t preview_rows = 10;
   std::string plugin;
+  SeaTunnelFlags seatunnel;
 };
 
 void AddJobFlags(CLI::App& command, Arguments& arguments) {
@@ -39,11 +41,11 @@ void AddLogFlags(CLI::App& command, Arguments& arguments) {
   command.add_option("--log-format", arguments.log_format, "How it is logged")->check(CLI::IsMember({"text", "json"}));
 }
 
-void AddRunFlags(CLI::App& command, Arguments& arguments) {
+void AddRunFlags(CLI::App& command, Arguments& arguments, const char* name_flag = "--name") {
   command.add_option("--parallelism", arguments.overrides.parallelism, "Readers for each source")->type_name("N");
   command.add_option("--memory", arguments.overrides.memory, "Budget for rows in flight (default 128MB)")
       ->type_name("SIZE");
-  command.add_option("--name", arguments.overrides.name, "Name of the job and its state");
+  command.add_option(name_flag, arguments.overrides.name, "Name of the job and its state");
   command
       .add_option("--max-rejects", arguments.overrides.max_rejects, "Set aside up to N bad rows instead of stopping")
       ->type_name("N");
@@ -67,7 +69,7 @@ CLI::App* AddCopy(CLI::App& app, Arguments& arguments) {
 
 CLI::App* AddFileCommand(CLI::App& app, const char* name, const char* help, Arguments& arguments) {
   CLI::App* command = app.add_subcommand(name, help);
-  command->add_option("JOB", arguments.files, "SeaTunnel's HOCON or JSON, or Mole's YAML")->required();
+  command->add_option("JOB", arguments.files, "SeaTunnel's HOCON, JSON or SQL, or Mole's YAML")->required();
   AddJobFlags(*command, arguments);
   return command;
 }
@@ -100,6 +102,20 @@ std::vector<JobLoader> FileLoaders(const Arguments& arguments) {
   return loaders;
 }
 
+ExitCode RunAsSeaTunnel(Arguments& arguments) {
+  const SeaTunnelFlags& flags = arguments.seatunnel;
+  if (flags.check) return Check(FileLoaders(arguments), /*strict=*/false, /*connect=*/false);
+  if (flags.encrypt || flags.decrypt) {
+    std::print("{}",
+               RecodeCredentials(arguments.merged_files.front(), ParseVariables(arguments.variables), flags.encrypt));
+    return kDone;
+  }
+  arguments.overrides.job_id = flags.restore_id.empty() ? flags.job_id : flags.restore_id;
+  arguments.run.must_resume = !flags.restore_id.empty();
+  arguments.run.resume |= arguments.run.must_resume;
+  return Run(FileLoaders(arguments), arguments.overrides, arguments.run, arguments.report_file);
+}
+
 void ApplyCommonFlags(Arguments& arguments) {
   const std::map<std::string, LogLevel> levels = {{"debug", LogLevel::kDebug},
                                                   {"info", LogLevel::kInfo},
@@ -120,12 +136,14 @@ std::string WithoutCredentials(const std::string& message) {
 
 int Main(int argc, char** argv) {
   Arguments arguments;
-  CLI::App app("Moves tables between databases and files, exactly once.", "culvert");
+  CLI::App app("Moves and transforms tables between databases and files, exactly once.", "culvert");
   app.set_version_flag("--version", "culvert " CULVERT_VERSION);
   app.require_subcommand(0, 1);
   AddRepeatable(app, "-c,--config", arguments.merged_files,
                 "Run a job file; several of Mole's merge, later over earlier");
   AddJobFlags(app, arguments);
+  AddRunFlags(app, arguments, "-n,--name");
+  AddSeaTunnelFlags(app, arguments.seatunnel);
   const CLI::App* copy = AddCopy(app, arguments);
   CLI::App* run = AddFileCommand(app, "run", "Run job files, all at once", arguments);
   run->add_option("--engine", arguments.engine, "Where the job runs")->check(CLI::IsMember({"local"}));
@@ -140,7 +158,7 @@ int Main(int argc, char** argv) {
   CLI::App* plugins = app.add_subcommand("plugins", "List the plugins, or one's options");
   plugins->add_option("NAME", arguments.plugin, "A plugin, or env for the settings of a job");
   try {
-    app.parse(argc, argv);
+    app.parse(LongFormsReversed(argc, argv));
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     throw Error(Code::kJob, WithoutCredentials(error.what()), "see `culvert --help` and `culvert COMMAND --help`");
@@ -156,8 +174,9 @@ int Main(int argc, char** argv) {
   if (plugins->parsed()) return ShowPlugins(arguments.plugin);
   if (check->parsed()) return Check(FileLoaders(arguments), arguments.strict, arguments.connect);
   if (preview->parsed()) return ShowPreview(FileLoaders(arguments), arguments.preview_rows);
-  if (run->parsed() || !arguments.merged_files.empty())
-    return Run(FileLoaders(arguments), arguments.overrides, arguments.run, arguments.report_file);
+  if (run->parsed()) return Run(FileLoaders(arguments), arguments.overrides, arguments.run, arguments.report_file);
+  arguments.seatunnel.RefuseCluster();
+  if (!arguments.merged_files.empty()) return RunAsSeaTunnel(arguments);
   std::print(stderr, "{}", app.help());
   return kBadJob;
 }

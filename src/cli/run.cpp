@@ -48,11 +48,12 @@ void WriteReport(const std::vector<RunReport>& reports, double seconds, const st
                         {"sink", table.sink},
                         {"status", StatusName(report.outcome)},
                         {"error", ErrorJson(report)},
-                        {"guarantee", GuaranteeName(table.exactly_once)},
+                        {"guarantee", table.guarantee},
                         {"read", table.read},
                         {"written", table.written},
-                        {"filtered", 0},
+                        {"filtered", table.filtered},
                         {"rejected", table.rejected}});
+      if (table.late > 0) tables.back()["late"] = table.late;
     }
   }
   std::ofstream out(file);
@@ -72,8 +73,13 @@ void PrintSummary(const RunReport& report, double seconds) {
     written += table.written;
     rejected += table.rejected;
     if (report.error && table.read == 0) continue;
-    LogInfo("{} -> {}: {} read, {} written, {} rejected ({})", table.source, table.sink, WithThousands(table.read),
-            WithThousands(table.written), WithThousands(table.rejected), GuaranteeName(table.exactly_once));
+    if (table.late > 0) {
+      LogWarning("{} -> {}: {} late rows were left out of their windows; allowed_lateness waits for such rows",
+                 table.source, table.sink, WithThousands(table.late));
+    }
+    const std::string filtered = table.filtered > 0 ? WithThousands(table.filtered) + " filtered, " : "";
+    LogInfo("{} -> {}: {} read, {} written, {}{} rejected ({})", table.source, table.sink, WithThousands(table.read),
+            WithThousands(table.written), filtered, WithThousands(table.rejected), table.guarantee);
   }
   if (rejected > 0 && std::filesystem::exists(report.rejects_folder))
     LogWarning("the rejected rows are in {}", report.rejects_folder.string());
@@ -98,7 +104,7 @@ ExitCode Run(const std::vector<JobLoader>& loaders, const Overrides& overrides, 
     throw Error(Code::kJob, std::format("the folder for the report '{}' does not exist", report_file));
   }
   std::vector<Error> errors;
-  const std::vector<Plan> plans = PlanJobs(loaders, overrides, /*strict=*/false, errors);
+  const std::vector<Plan> plans = PlanJobs(loaders, overrides, Scrutiny::kOptions, errors);
   std::vector<RunReport> reports(errors.empty() ? plans.size() : 1);
   const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
   if (errors.empty()) {

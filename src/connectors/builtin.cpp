@@ -13,6 +13,8 @@ const Registry& BuiltinPlugins() {
     RegisterFileSources(all);
     RegisterFileSinks(all);
     RegisterFake(all);
+    RegisterFakeTickers(all);
+    RegisterSocket(all);
     RegisterConsole(all);
     RegisterAssert(all);
     return all;

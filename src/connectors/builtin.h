@@ -11,6 +11,8 @@ const Registry& BuiltinPlugins();
 void RegisterAssert(Registry& registry);
 void RegisterConsole(Registry& registry);
 void RegisterFake(Registry& registry);
+void RegisterFakeTickers(Registry& registry);
+void RegisterSocket(Registry& registry);
 void RegisterFileSinks(Registry& registry);
 void RegisterFileSources(Registry& registry);
 

@@ -3,6 +3,7 @@
 #include "base/fail_point.h"
 #include "base/log.h"
 #include "engine/commit_task.h"
+#include "engine/early_part.h"
 #include "engine/local_host.h"
 
 namespace culvert {
@@ -13,9 +14,11 @@ bool Attempt::Run() {
   RunContext context = MakeContext(plan, cancel.get_token());
   context.run_id = checkpoint.run_id;
   context.recovered = recovered;
-  DeadLetters dead_letters(store.RejectsFolder(checkpoint.run_id), plan.settings.max_rejects,
+  DeadLetters dead_letters(store.RejectsFolder(checkpoint.run_id), plan.settings,
                            checkpoint.counts.Rejected() + checkpoint.pending.counts.Rejected());
-  const TaskSetup setup{plan, checkpoint.binding, context, store.SpoolFolder(), dead_letters};
+  const Stages stages(plan, plan.SinkInputs());
+  KeptRows kept(store.KeptFolder());
+  const TaskSetup setup{plan, checkpoint.binding, context, store.SpoolFolder(), dead_letters, stages, kept};
   CommitTask committer(setup);
 
   // Saves the next checkpoint; the one before it is committed, so its spool can go.
@@ -38,30 +41,39 @@ bool Attempt::Run() {
   };
 
   interruptibly([&] {
-    if (checkpoint.phase == Phase::kPlanned) {
+    const bool is_new = checkpoint.phase == Phase::kPlanned;
+    if (is_new) {
+      EpochOutput early = RunEarlyPart(setup, progress.rows_read);
       committer.Begin();
       FailPoint("run.begun");
-      advance(Phase::kRunning, {});
+      advance(Phase::kRunning, std::move(early));
     }
     if (checkpoint.phase == Phase::kFinishing) return;
     commit_pending();
     if (recovered) committer.DiscardUncommitted(checkpoint.pending);
+    if (is_new || checkpoint.phase != Phase::kRunning || stages.early_origins.empty()) return;
+    if (!RediscoverLookups(setup)) {
+      kept.Load();
+      return;
+    }
+    advance(Phase::kRunning, RunEarlyPart(setup, progress.rows_read));
+    commit_pending();
   });
   progress.rows_read = committed.Total(Counts::kRead);
 
   if (checkpoint.phase == Phase::kRunning) {
-    RunOnLocalHost(setup, checkpoint.positions, {cancel, stop, progress.rows_read, [&](CompletedEpoch epoch) {
-                                                   FailPoint("checkpoint.before_save");
-                                                   ++checkpoint.epoch;
-                                                   checkpoint.positions = std::move(epoch.cut.positions);
-                                                   advance(epoch.cut.all_read ? Phase::kAllRead : Phase::kRunning,
-                                                           std::move(epoch.output));
-                                                   FailPoint("checkpoint.saved_before_commit");
-                                                   commit_pending();
-                                                   FailPoint("commit.done");
-                                                   LogDebug("checkpoint {} is committed: {} rows read",
-                                                            checkpoint.epoch, committed.Total(Counts::kRead));
-                                                 }});
+    const auto on_epoch = [&](CompletedEpoch epoch) {
+      FailPoint("checkpoint.before_save");
+      ++checkpoint.epoch;
+      checkpoint.positions = std::move(epoch.cut.positions);
+      checkpoint.states = std::exchange(epoch.output.states, {});
+      advance(epoch.cut.all_read ? Phase::kAllRead : Phase::kRunning, std::move(epoch.output));
+      FailPoint("checkpoint.saved_before_commit");
+      commit_pending();
+      FailPoint("commit.done");
+      LogDebug("checkpoint {} is committed: {} rows read", checkpoint.epoch, committed.Total(Counts::kRead));
+    };
+    RunOnLocalHost(setup, checkpoint, {cancel, stop, progress.rows_read, on_epoch});
     if (checkpoint.phase == Phase::kRunning) return false;
   }
 

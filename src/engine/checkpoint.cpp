@@ -22,6 +22,7 @@ void EpochOutput::Add(const EpochOutput& other) {
   pieces.append_range(other.pieces);
   dead_letters.append_range(other.dead_letters);
   counts.Add(other.counts);
+  states.insert_range(other.states);
 }
 
 }  // namespace culvert

@@ -9,7 +9,7 @@
 
 namespace culvert {
 
-/// Rows counted by source and table, or by sink and target.
+/// Rows counted by producer and table, or by sink and target.
 class Counts {
  public:
   /// The numbers are stored.
@@ -19,6 +19,11 @@ class Counts {
     kUnfit = 2,       ///< Rejected in the cast to a target's columns.
     kDelivered = 3,   ///< Given to a sink.
     kRefused = 4,     ///< Of those, rejected by the target itself.
+    kTaken = 5,       ///< By a transform.
+    kGiven = 6,       ///< By a transform.
+    kFiltered = 7,    ///< Left out by a transform, as it was told to.
+    kLate = 8,        ///< Of those, too late for their window.
+    kFailed = 9,      ///< Rejected by a transform.
   };
 
   void Add(Counter counter, size_t node, size_t table, int64_t rows) { values_[{counter, node, table}] += rows; }
@@ -28,7 +33,7 @@ class Counts {
   int64_t Written(size_t sink, size_t target) const {
     return Get(kDelivered, sink, target) - Get(kRefused, sink, target);
   }
-  int64_t Rejected() const { return Total(kUnreadable) + Total(kUnfit) + Total(kRefused); }
+  int64_t Rejected() const { return Total(kUnreadable) + Total(kFailed) + Total(kUnfit) + Total(kRefused); }
 
   NLOHMANN_DEFINE_TYPE_INTRUSIVE(Counts, values_)
 
@@ -44,12 +49,16 @@ struct Piece {
   int64_t rows = 0;
 };
 
+/// The state of stateful transforms, by producer and table.
+using TransformStates = std::map<std::pair<Producer, size_t>, Json>;
+
 /// What tasks have made durable in one epoch, and the commit must publish.
 struct EpochOutput {
   std::map<size_t, std::vector<Json>> committables;  ///< By sink.
   std::vector<Piece> pieces;
   Strings dead_letters;
   Counts counts;
+  TransformStates states;  ///< Stored as the checkpoint's.
 
   void Add(const EpochOutput& other);
 };
@@ -62,7 +71,7 @@ struct SourcePosition {
 /// All that is needed to go on with a run.
 struct Checkpoint {
   enum class Phase {
-    kPlanned,     ///< No target is known to have been touched.
+    kPlanned,     ///< No target is known to have been touched, nor any early row to have been kept.
     kRunning,     ///< Targets exist.
     kAllRead,     ///< `pending` holds the last epoch.
     kFinishing,   ///< Everything is committed.
@@ -75,7 +84,8 @@ struct Checkpoint {
   Phase phase = Phase::kPlanned;
   int64_t epoch = 0;
   Binding binding;
-  std::vector<SourcePosition> positions;
+  std::vector<SourcePosition> positions;  ///< By origin.
+  TransformStates states;
   EpochOutput pending;  ///< Its commit may have begun, or ended.
   Counts counts;        ///< Of the epochs before `pending`.
 };
@@ -89,6 +99,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Checkpoint::Phase, {{Checkpoint::Phase::kPlanned, "
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Piece, sink, target, name, rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EpochOutput, committables, pieces, dead_letters, counts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourcePosition, enumerator, unfinished)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, run_id, fingerprint, phase, epoch, binding, positions, pending, counts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Checkpoint, run_id, fingerprint, phase, epoch, binding, positions,
+                                                states, pending, counts)
 
 }  // namespace culvert

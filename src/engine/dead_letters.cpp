@@ -12,6 +12,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Where the limit is a share: the bad rows allowed at the start, and the most room that good rows can save up.
+constexpr int64_t kFirstRejects = 50;
+constexpr int64_t kMostSavedRejects = 50'000;
+
 std::string JsonText(std::string_view text) { return DumpLossy(Json(text)); }
 
 /// One bad row with all of its errors.
@@ -20,9 +24,10 @@ class BadRow {
   BadRow(const Batch& batch, std::vector<const RowError*> errors, const RejectOrigin& origin)
       : row_(batch.Slice(errors[0]->row, 1)), errors_(std::move(errors)), first_(*errors_[0]), origin_(origin) {}
 
-  Error ToError(int64_t max_rows) const {
+  Error ToError(const std::string& way_out) const {
     std::string message = "table " + origin_.source;
     if (!origin_.sink.empty()) message += " into " + origin_.sink;
+    if (!origin_.transform.empty()) message += " in " + origin_.transform;
     if (!origin_.table.primary_key.empty() && !IsUnparsed()) {
       message += ", key " + Join(origin_.table.primary_key, ", ", [&](const std::string& name) {
                    return name + "=" + Excerpt(ValueText(static_cast<int>(origin_.table.IndexOf(name))));
@@ -36,9 +41,6 @@ class BadRow {
     } else {
       message += std::format(": {}; the row is {}", first_.reason, Excerpt(RowJson(), 300));
     }
-    const std::string way_out = max_rows == 0
-                                    ? "--max-rejects N sets up to N bad rows aside"
-                                    : std::format("{} bad rows are set aside already; raise --max-rejects", max_rows);
     return {Code::kFailed,
             message,
             first_.hint.empty() ? way_out : first_.hint + "; or " + way_out,
@@ -52,6 +54,7 @@ class BadRow {
       line += std::format(",\"{}\":{}", name, json);
     };
     if (!origin_.sink.empty()) add("sink", JsonText(origin_.sink));
+    if (!origin_.transform.empty()) add("transform", JsonText(origin_.transform));
     if (!row_.file.empty()) add("file", JsonText(row_.file));
     if (!row_.lines.empty()) add("line", std::to_string(row_.lines[0]));
     if (first_.column >= 0) add("column", JsonText(origin_.table.columns[first_.column].name));
@@ -101,13 +104,29 @@ class BadRow {
 
 }  // namespace
 
+DeadLetters::DeadLetters(Path folder, const Settings& settings, int64_t rows_so_far)
+    : folder_(std::move(folder)),
+      max_rows_(settings.max_rejects),
+      by_share_(settings.rejects_by_share),
+      half_rows_left_(2 * (by_share_ ? kFirstRejects : std::min(max_rows_, int64_t{1} << 60) - rows_so_far)) {}
+
+void DeadLetters::CountRead(int64_t rows) {
+  if (by_share_ && half_rows_left_ < 2 * kMostSavedRejects) half_rows_left_ += rows;
+}
+
+std::string DeadLetters::WayOut() const {
+  if (by_share_) return "most recent rows are bad, which stops a pipeline unless --max-rejects allows them";
+  return max_rows_ == 0 ? "--max-rejects N sets up to N bad rows aside"
+                        : std::format("{} bad rows are set aside already; raise --max-rejects", max_rows_);
+}
+
 std::string DeadLetters::Admit(const CheckedBatch& rows, const RejectOrigin& origin) {
   std::map<int64_t, std::vector<const RowError*>> by_row;
   for (const auto& error : rows.errors) by_row[error.row].push_back(&error);
   std::string lines;
   for (auto& errors : std::views::values(by_row)) {
     const BadRow row(rows.batch, std::move(errors), origin);
-    if (++rows_ > max_rows_) throw row.ToError(max_rows_);
+    if ((half_rows_left_ -= 2) < 0) throw row.ToError(WayOut());
     lines += row.ToLine();
   }
   return lines;
@@ -144,8 +163,8 @@ int64_t DeadLetters::CountRows(const std::string& name) const {
 
 int64_t StagedLetters::Add(const CheckedBatch& rows, const RejectOrigin& origin) {
   const std::string lines = queue_.Admit(rows, origin);
-  if (file_ == nullptr) file_ = queue_.Stage(name_ = RandomId());
-  file_->Write(lines);
+  if (file_ == nullptr && queue_.stores()) file_ = queue_.Stage(name_ = RandomId());
+  if (file_ != nullptr) file_->Write(lines);
   return std::ranges::count(lines, '\n');
 }
 

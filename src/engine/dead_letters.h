@@ -7,6 +7,7 @@
 #include "data/batch.h"
 #include "data/schema.h"
 #include "io/local_file.h"
+#include "plan/settings.h"
 
 namespace culvert {
 
@@ -14,21 +15,25 @@ namespace culvert {
 struct RejectOrigin {
   const TableSchema& table;  ///< The rows' schema.
   std::string source;
-  std::string sink;  ///< Empty if the source could not read them.
+  std::string sink;  ///< This and the next are empty if the source could not read them.
+  std::string transform;
 };
 
 /// A run's dead-letter queue: a folder of JSON Lines files, published with the checkpoints. Any thread may use it.
 class DeadLetters {
  public:
-  DeadLetters(Path folder, int64_t max_rows, int64_t rows_so_far)
-      : folder_(std::move(folder)), max_rows_(max_rows), rows_(rows_so_far) {}
+  /// Without a folder, rows count against the limit and are not stored.
+  DeadLetters(Path folder, const Settings& settings, int64_t rows_so_far);
 
-  int64_t Room() const { return std::max<int64_t>(max_rows_ - rows_, 0); }
+  bool stores() const { return !folder_.empty(); }
+  int64_t Room() const { return std::max<int64_t>(half_rows_left_ / 2, 0); }
+  /// Where the limit is a share of the rows, each row read makes room for half a bad one.
+  void CountRead(int64_t rows);
 
   /// One line for each bad row. Throws the error of the first row for which there is no room.
   std::string Admit(const CheckedBatch& rows, const RejectOrigin& origin);
   /// Counts rows that an earlier attempt admitted after its last checkpoint, and whose rejection stands.
-  void CountEarlier(int64_t rows) { rows_ += rows; }
+  void CountEarlier(int64_t rows) { half_rows_left_ -= 2 * rows; }
 
   /// A hidden file, which Publish(name) makes visible.
   std::unique_ptr<DurableFile> Stage(const std::string& name) const;
@@ -40,12 +45,14 @@ class DeadLetters {
   int64_t CountRows(const std::string& name) const;
 
  private:
+  std::string WayOut() const;
   Path Hidden(const std::string& name) const { return folder_ / ("." + name); }
   Path Visible(const std::string& name) const { return folder_ / (name + ".jsonl"); }
 
   Path folder_;
   int64_t max_rows_;
-  std::atomic<int64_t> rows_;
+  bool by_share_;
+  std::atomic<int64_t> half_rows_left_;
 };
 
 /// The dead letters of one task in one epoch.

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <format>
 #include <numeric>
+#include <ranges>
 #include <thread>
 
 #include "data/row_keys.h"
 #include "engine/inbox.h"
 #include "engine/read_task.h"
+#include "engine/transform_task.h"
 #include "engine/write_task.h"
 
 namespace culvert {
@@ -27,11 +29,15 @@ bool NeedsOrder(const Target& target) { return target.feed != Feed::kAnyOrder; }
 
 class LocalHost {
  public:
-  LocalHost(const TaskSetup& setup, const std::vector<SourcePosition>& positions, HostControls controls)
+  LocalHost(const TaskSetup& setup, const Checkpoint& checkpoint, HostControls controls)
       : setup_(setup),
         controls_(std::move(controls)),
+        states_(checkpoint.states),
+        origins_(std::from_range, setup.stages.origins | std::views::transform([&](Producer producer) {
+                                    return setup.OriginOf(producer, /*early=*/false);
+                                  })),
         readers_(CountReaders()),
-        board_(setup, positions, TotalReaders(), EpochBytes()) {
+        board_(setup, origins_, checkpoint.positions, TotalReaders(), EpochBytes()) {
     for (size_t sink = 0; sink < setup.plan.sinks.size(); ++sink) AddSink(sink);
   }
 
@@ -58,15 +64,25 @@ class LocalHost {
     size_t lane;
   };
 
+  Union Downstream(size_t origin) const {
+    return setup_.stages.Downstream(setup_.plan, origins_[origin].producer, /*early=*/false);
+  }
+
+  bool Feeds(size_t origin, size_t sink) const {
+    const Union reached = Downstream(origin);
+    return std::ranges::find_first_of(reached, setup_.plan.sinks[sink].inputs) != reached.end();
+  }
+
   /// A sink that needs the source's order gets it split by split if no barrier can fall inside a split, and otherwise
-  /// by having one reader.
+  /// by having one reader, as a stateful transform does.
   std::vector<size_t> CountReaders() const {
     std::vector<size_t> readers;
-    readers.reserve(setup_.plan.sources.size());
-    for (const auto& source : setup_.plan.sources) readers.push_back(source.parallelism);
-    for (size_t sink = 0; sink < setup_.plan.sinks.size(); ++sink) {
-      if (!setup_.context.checkpoints || !AnyTarget(setup_.binding.sinks[sink], NeedsOrder)) continue;
-      for (const size_t source : setup_.plan.sinks[sink].inputs) readers[source] = 1;
+    for (size_t origin = 0; origin < origins_.size(); ++origin) {
+      bool is_alone = HasState(setup_.plan, Downstream(origin));
+      for (size_t sink = 0; sink < setup_.plan.sinks.size(); ++sink)
+        is_alone |=
+            setup_.context.checkpoints && AnyTarget(setup_.binding.sinks[sink], NeedsOrder) && Feeds(origin, sink);
+      readers.push_back(is_alone ? 1 : origins_[origin].context.parallelism);
     }
     return readers;
   }
@@ -84,12 +100,12 @@ class LocalHost {
     const SinkNode& node = setup_.plan.sinks[sink];
     const SinkPlan& plan = setup_.binding.sinks[sink];
     size_t lanes = 0;
-    for (const size_t source : node.inputs) lanes += readers_[source];
+    for (size_t origin = 0; origin < origins_.size(); ++origin) lanes += Feeds(origin, sink) ? readers_[origin] : 0;
     const size_t writers =
         AnyTarget(plan, [](const Target& target) { return target.feed != Feed::kInOrder; }) ? node.parallelism : 1;
     const Inbox::Limits limits{setup_.context.memory_bytes / 4 / static_cast<int64_t>(std::max(lanes, writers)),
                                setup_.plan.settings.queue_rows};
-    SinkSide& side = sinks_.emplace_back(SinkInputs(setup_.plan, node, setup_.binding.catalogs));
+    SinkSide& side = sinks_.emplace_back(SinkInputs(setup_.plan, node, setup_.binding));
     for (size_t writer = 0; writer < writers; ++writer) {
       side.inboxes.emplace_back(lanes, limits, !setup_.context.checkpoints && AnyTarget(plan, NeedsOrder),
                                 setup_.context.cancel);
@@ -98,14 +114,13 @@ class LocalHost {
 
   void StartTasks(std::vector<std::jthread>& threads) {
     std::vector<size_t> next_lane(sinks_.size());
-    for (size_t source = 0; source < readers_.size(); ++source) {
-      for (size_t reader = 0; reader < readers_[source]; ++reader) {
+    for (size_t origin = 0; origin < readers_.size(); ++origin) {
+      for (size_t reader = 0; reader < readers_[origin]; ++reader) {
         std::vector<Outlet> outlets;
         for (size_t sink = 0; sink < sinks_.size(); ++sink) {
-          if (std::ranges::contains(setup_.plan.sinks[sink].inputs, source))
-            outlets.push_back({sink, next_lane[sink]++});
+          if (Feeds(origin, sink)) outlets.push_back({sink, next_lane[sink]++});
         }
-        threads.emplace_back([this, source, outlets] { Guard([&] { Read(source, outlets); }); });
+        threads.emplace_back([this, origin, outlets] { Guard([&] { Read(origin, outlets); }); });
       }
     }
     for (size_t sink = 0; sink < sinks_.size(); ++sink) {
@@ -150,23 +165,34 @@ class LocalHost {
     }
   }
 
-  /// Steps a task that has a split. Returns whether the split has ended.
-  bool StepReader(ReadTask& task, const std::vector<Outlet>& outlets) {
-    const auto step = task.Step(Clock::now() + kStepTime);
-    if (const auto* batch = std::get_if<Batch>(&step); batch != nullptr && batch->size() > 0) {
-      controls_.rows_read += batch->size();
-      board_.AddBytes(batch->Bytes());
-      for (const auto& outlet : outlets) Route(*batch, outlet);
+  void Deliver(Producer producer, const Batch& batch, const std::vector<Outlet>& outlets) {
+    for (const auto& outlet : outlets) {
+      if (std::ranges::contains(setup_.plan.sinks[outlet.sink].inputs, producer)) Route(batch, outlet);
     }
-    if (!std::holds_alternative<End>(step)) return false;
+  }
+
+  void EndSplit(const std::vector<Outlet>& outlets) {
     ForEachInbox(outlets, [](Inbox& inbox, size_t lane) {
       if (inbox.by_split()) inbox.Push(lane, Inbox::SplitEnd{});
     });
-    return true;
   }
 
-  void Read(size_t source, const std::vector<Outlet>& outlets) {
-    ReadTask task(setup_, source);
+  /// Steps a task that has a split. Returns whether the split has ended.
+  bool StepReader(ReadTask& task, TransformTask& transforms, bool is_kept) {
+    const auto step = task.Step(Clock::now() + kStepTime);
+    if (const auto* batch = std::get_if<Batch>(&step); batch != nullptr && batch->size() > 0) {
+      if (!is_kept) controls_.rows_read += batch->size();
+      board_.AddBytes(batch->Bytes());
+      transforms.Push(*batch);
+    }
+    return std::holds_alternative<End>(step);
+  }
+
+  void Read(size_t origin, const std::vector<Outlet>& outlets) {
+    ReadTask task(setup_, origins_[origin]);
+    TransformTask transforms(
+        setup_, origins_[origin].producer, /*early=*/false, states_,
+        [&](Producer producer, const TransformCall& rows) { Deliver(producer, rows.batch, outlets); });
     const auto announce = [&] {
       ForEachInbox(outlets, [](Inbox& inbox, size_t lane) {
         if (inbox.by_split()) inbox.Expect(lane);
@@ -179,19 +205,24 @@ class LocalHost {
         ++barriers;
         const Barrier barrier{board_.has_ended()};
         ForEachInbox(outlets, [&](Inbox& inbox, size_t lane) { inbox.Push(lane, barrier); });
-        const ReadTask::Snapshot snapshot = task.TakeSnapshot();
-        Acknowledge(snapshot.output, source, snapshot.unfinished);
+        ReadTask::Snapshot snapshot = task.TakeSnapshot();
+        snapshot.output.Add(transforms.TakeSnapshot());
+        Acknowledge(snapshot.output, origin, snapshot.unfinished);
         if (barrier.is_last) return;
       } else if (task.has_split()) {
-        if (StepReader(task, outlets)) board_.SplitEnded(kind);
+        if (!StepReader(task, transforms, origins_[origin].is_kept)) continue;
+        EndSplit(outlets);
+        board_.SplitEnded(kind);
       } else if (has_ended) {
         board_.AwaitBarrier(barriers, Clock::now() + std::chrono::seconds(1));
-      } else if (auto next = board_.Take(source, barriers, announce); auto* split = std::get_if<Split>(&next)) {
+      } else if (auto next = board_.Take(origin, barriers, announce); auto* split = std::get_if<Split>(&next)) {
         kind = split->kind;
         task.AddSplit(std::move(*split));
       } else if (std::holds_alternative<End>(next)) {
         has_ended = true;
         task.Rest();
+        transforms.Flush();
+        EndSplit(outlets);
       } else {
         board_.AwaitBarrier(barriers, Clock::now() + kStepTime);
       }
@@ -210,10 +241,10 @@ class LocalHost {
     }
   }
 
-  void Acknowledge(const EpochOutput& output, size_t source, const std::optional<Split>& unfinished) {
+  void Acknowledge(const EpochOutput& output, size_t origin, const std::optional<Split>& unfinished) {
     const std::scoped_lock lock(mutex_);
     output_.Add(output);
-    if (unfinished) unfinished_.emplace_back(source, *unfinished);
+    if (unfinished) unfinished_.emplace_back(origin, *unfinished);
     ++acknowledged_;
     all_acknowledged_.notify_one();
   }
@@ -232,8 +263,8 @@ class LocalHost {
                     "look for a lock on the target, or raise checkpoint.timeout");
       }
       acknowledged_ = 0;
-      for (auto& [source, split] : std::exchange(unfinished_, {})) {
-        auto& splits = cut->positions[source].unfinished;
+      for (auto& [origin, split] : std::exchange(unfinished_, {})) {
+        auto& splits = cut->positions[origin].unfinished;
         splits.insert(splits.begin(), std::move(split));
       }
       const bool is_last = cut->is_last;
@@ -247,7 +278,9 @@ class LocalHost {
 
   const TaskSetup& setup_;
   HostControls controls_;
-  std::vector<size_t> readers_;  ///< By source.
+  TransformStates states_;
+  std::vector<Origin> origins_;
+  std::vector<size_t> readers_;  ///< By origin.
   SplitBoard board_;
   std::deque<SinkSide> sinks_;
   size_t tasks_ = 0;
@@ -262,8 +295,8 @@ class LocalHost {
 
 }  // namespace
 
-void RunOnLocalHost(const TaskSetup& setup, const std::vector<SourcePosition>& positions, HostControls controls) {
-  LocalHost(setup, positions, std::move(controls)).Run();
+void RunOnLocalHost(const TaskSetup& setup, const Checkpoint& checkpoint, HostControls controls) {
+  LocalHost(setup, checkpoint, std::move(controls)).Run();
 }
 
 }  // namespace culvert

@@ -22,8 +22,8 @@ struct HostControls {
   std::function<void(CompletedEpoch)> on_epoch;
 };
 
-/// Runs a job's read and write tasks on threads of this process, from `positions`, until the input ends or the user
-/// stops it. Throws the first failure of any task.
-void RunOnLocalHost(const TaskSetup& setup, const std::vector<SourcePosition>& positions, HostControls controls);
+/// Runs a job's read, transform and write tasks on threads of this process, from where `checkpoint` says, until the
+/// input ends or the user stops it. Throws the first failure of any task.
+void RunOnLocalHost(const TaskSetup& setup, const Checkpoint& checkpoint, HostControls controls);
 
 }  // namespace culvert

@@ -6,21 +6,17 @@
 
 namespace culvert {
 
-ReadTask::ReadTask(const TaskSetup& setup, size_t source)
-    : setup_(setup),
-      source_(source),
-      context_(SourceContext(setup.plan, source, setup.context)),
-      letters_(setup.dead_letters) {}
+ReadTask::ReadTask(const TaskSetup& setup, Origin origin)
+    : setup_(setup), origin_(std::move(origin)), letters_(setup.dead_letters) {}
 
 void ReadTask::AddSplit(Split split) {
-  if (reader_ == nullptr)
-    reader_ = setup_.plan.sources[source_].source->MakeReader(context_, setup_.binding.catalogs[source_]);
+  if (reader_ == nullptr) reader_ = origin_.source->MakeReader(origin_.context, *origin_.catalog);
   reader_->Open(split);
-  rows_to_skip_ = split.rows_done;
+  rows_to_skip_ = split.kind == Split::Kind::kOngoing ? 0 : split.rows_done;
   split_ = std::move(split);
 }
 
-CheckedBatch ReadTask::TakeAllowedRows(CheckedBatch& waiting) {
+CheckedBatch ReadTask::TakeAllowedRows(CheckedBatch& waiting, int64_t most_rows) {
   constexpr double kTurnSeconds = 0.05;
   const Settings& settings = setup_.plan.settings;
   const int64_t size = waiting.batch.size();
@@ -30,7 +26,8 @@ CheckedBatch ReadTask::TakeAllowedRows(CheckedBatch& waiting) {
         std::max(seconds_per_row, static_cast<double>(waiting.batch.Bytes()) / size / settings.bytes_per_second);
   }
   int64_t rows = settings.queue_rows > 0 ? std::min(size, settings.queue_rows) : size;
-  if (seconds_per_row > 0) {
+  rows = std::min(rows, most_rows);
+  if (seconds_per_row > 0 && !origin_.is_kept && !setup_.is_rehearsal) {
     rows = std::clamp(static_cast<int64_t>(kTurnSeconds / seconds_per_row), int64_t{1}, rows);
     const auto ticks = [](double seconds) {
       return std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
@@ -43,11 +40,11 @@ CheckedBatch ReadTask::TakeAllowedRows(CheckedBatch& waiting) {
   return all;
 }
 
-std::variant<Batch, Idle, End> ReadTask::Step(Clock::time_point deadline) {
+std::variant<Batch, Idle, End> ReadTask::Step(Clock::time_point deadline, int64_t most_rows) {
   if (!split_) return End{};
   Split& split = *split_;
   if (next_turn_ > Clock::now()) {
-    SleepUntil(std::min(next_turn_, deadline), context_.cancel);
+    SleepUntil(std::min(next_turn_, deadline), origin_.context.cancel);
     return Idle{};
   }
   if (!waiting_) {
@@ -64,13 +61,15 @@ std::variant<Batch, Idle, End> ReadTask::Step(Clock::time_point deadline) {
     waiting_ = skipped == 0 ? std::move(*rows) : rows->Slice(skipped, rows->batch.size() - skipped);
   }
   FailPoint("reader.batch");
-  CheckedBatch rows = TakeAllowedRows(*waiting_);
+  CheckedBatch rows = TakeAllowedRows(*waiting_, most_rows);
   rows.batch.table = split.table;
   split.rows_done += rows.batch.size();
-  counts_.Add(Counts::kRead, source_, split.table, rows.batch.size());
+  if (origin_.is_kept) return std::move(rows.batch);
+  setup_.dead_letters.CountRead(rows.batch.size());
+  counts_.Add(Counts::kRead, origin_.producer, split.table, rows.batch.size());
   if (rows.errors.empty()) return std::move(rows.batch);
-  const TableSchema& table = setup_.binding.catalogs[source_].tables[split.table];
-  counts_.Add(Counts::kUnreadable, source_, split.table, letters_.Add(rows, {table, table.id.ToString()}));
+  const TableSchema& table = origin_.catalog->tables[split.table];
+  counts_.Add(Counts::kUnreadable, origin_.producer, split.table, letters_.Add(rows, {table, table.id.ToString()}));
   return rows.GoodRows();
 }
 

@@ -17,15 +17,18 @@ class ReadTask {
     EpochOutput output;
   };
 
-  ReadTask(const TaskSetup& setup, size_t source);
+  ReadTask(const TaskSetup& setup, Origin origin);
 
   bool has_split() const { return split_.has_value(); }
   void AddSplit(Split split);
 
   /// The next good rows, or End when the split has no more. Under a rate limit it may wait until `deadline`.
-  std::variant<Batch, Idle, End> Step(Clock::time_point deadline);
+  std::variant<Batch, Idle, End> Step(Clock::time_point deadline,
+                                      int64_t most_rows = std::numeric_limits<int64_t>::max());
 
-  bool CanSnapshot() const { return !split_ || split_->kind == Split::Kind::kRepeatable; }
+  bool CanSnapshot() const {
+    return !split_ || split_->kind == Split::Kind::kRepeatable || split_->kind == Split::Kind::kOngoing;
+  }
   /// Ends the epoch. The task goes on with its split.
   Snapshot TakeSnapshot();
 
@@ -34,11 +37,10 @@ class ReadTask {
 
  private:
   /// Takes as many waiting rows as the rate limit allows at once, and books their time.
-  CheckedBatch TakeAllowedRows(CheckedBatch& waiting);
+  CheckedBatch TakeAllowedRows(CheckedBatch& waiting, int64_t most_rows);
 
   const TaskSetup& setup_;
-  size_t source_;
-  RunContext context_;
+  Origin origin_;
   std::unique_ptr<Reader> reader_;
   std::optional<Split> split_;
   int64_t rows_to_skip_ = 0;

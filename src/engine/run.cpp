@@ -6,6 +6,9 @@
 #include "base/fail_point.h"
 #include "base/log.h"
 #include "engine/attempt.h"
+#include "engine/bind.h"
+#include "engine/tally.h"
+#include "plan/stages.h"
 
 namespace culvert {
 namespace {
@@ -23,6 +26,11 @@ class Runner {
 
   RunReport Run() {
     RunReport report;
+    for (const auto& node : plan_.sources) {
+      if (!node.source->can_read_again())
+        LogWarning("{} cannot be read again, so a crash or restart loses the rows since the last checkpoint",
+                   node.plugin);
+    }
     const Outcome stopped = plan_.settings.streaming ? Outcome::kStopped : Outcome::kCutShort;
     try {
       report.outcome = RunWithRestarts() ? Outcome::kSucceeded : stopped;
@@ -65,6 +73,8 @@ class Runner {
   bool TryOnce() {
     checkpoint_ = touched_ ? store_.Load() : ChooseEarlierRun();
     const bool recovered = checkpoint_.has_value();
+    if (!recovered && !touched_ && options_.must_resume)
+      throw Error(Code::kJob, "this job has no unfinished run with that id", "start one with --set-job-id ID");
     Checkpoint& checkpoint = checkpoint_ ? *checkpoint_ : checkpoint_.emplace(PlanNewRun());
     committed_ = checkpoint.counts;
     if (recovered) CheckSources(checkpoint);
@@ -74,7 +84,7 @@ class Runner {
     progress_.estimated_rows = 0;
     for (const auto& catalog : checkpoint.binding.catalogs) progress_.estimated_rows += catalog.estimated_rows;
     if (!Attempt{plan_, store_, checkpoint, committed_, progress_, options_.stop, recovered}.Run()) return false;
-    CheckCounts(checkpoint);
+    CheckCounts(plan_, checkpoint.binding, committed_);
     store_.Clear();
     return true;
   }
@@ -87,8 +97,9 @@ class Runner {
 
   Checkpoint PlanNewRun() const {
     Checkpoint checkpoint{.run_id = RandomId(), .fingerprint = plan_.fingerprint};
-    checkpoint.binding = Bind(plan_, Context(checkpoint.run_id, options_.stop), may_sample_);
-    checkpoint.positions.resize(plan_.sources.size());
+    checkpoint.binding =
+        Bind(plan_, Context(checkpoint.run_id, options_.stop), may_sample_ && CanOutgrow(plan_), store_.KeptFolder());
+    checkpoint.positions.resize(Stages(plan_, plan_.SinkInputs()).origins.size());
     return checkpoint;
   }
 
@@ -123,7 +134,9 @@ class Runner {
 
   void CheckSources(const Checkpoint& checkpoint) const {
     if (checkpoint.phase > Phase::kRunning) return;
+    const Stages stages(plan_, plan_.SinkInputs());
     for (size_t i = 0; i < plan_.sources.size(); ++i) {
+      if (stages.is_early[i] && checkpoint.phase == Phase::kRunning) continue;  // its rows are kept
       try {
         plan_.sources[i].source->CheckUnchanged(SourceContext(plan_, i, Context(checkpoint.run_id, options_.stop)),
                                                 checkpoint.binding.catalogs[i]);
@@ -185,35 +198,8 @@ class Runner {
 
   void Describe(const Checkpoint& checkpoint, RunReport& report) const {
     report.rejects_folder = store_.RejectsFolder(checkpoint.run_id);
-    for (size_t sink = 0; sink < std::min(plan_.sinks.size(), checkpoint.binding.sinks.size()); ++sink) {
-      const auto& targets = checkpoint.binding.sinks[sink].targets;
-      for (size_t table = 0; table < targets.size(); ++table) {
-        TableReport row{
-            .source = SourceNameOf(plan_, checkpoint.binding, sink, table),
-            .sink = targets[table].name,
-            .exactly_once = targets[table].exactly_once,
-            .written = committed_.Written(sink, table),
-            .rejected = committed_.Get(Counts::kUnfit, sink, table) + committed_.Get(Counts::kRefused, sink, table)};
-        for (const size_t source : plan_.sinks[sink].inputs) {
-          row.read += committed_.Get(Counts::kRead, source, table);
-          row.rejected += committed_.Get(Counts::kUnreadable, source, table);
-        }
-        report.tables.push_back(std::move(row));
-      }
-    }
-  }
-
-  /// Readers and writers count on their own, so this catches rows lost or doubled between them.
-  void CheckCounts(const Checkpoint& checkpoint) const {
-    RunReport report;
-    Describe(checkpoint, report);
-    for (const auto& table : report.tables) {
-      if (table.read == table.written + table.rejected) continue;
-      throw Error(Code::kFailed,
-                  std::format("{} rows of {} were read, but {} written and {} rejected", table.read, table.source,
-                              table.written, table.rejected),
-                  "this is a bug in culvert; please report it");
-    }
+    if (checkpoint.fingerprint == plan_.fingerprint)
+      report.tables = ReportTables(plan_, checkpoint.binding, committed_);
   }
 
   const Plan& plan_;

@@ -12,8 +12,9 @@ namespace culvert {
 
 struct RunOptions {
   Path state_folder = ".culvert";
-  bool resume = false;  ///< Go on with an unfinished run even where starting over is safe.
-  bool fresh = false;   ///< Clear an unfinished run first.
+  bool resume = false;       ///< Go on with an unfinished run even where starting over is safe.
+  bool fresh = false;        ///< Clear an unfinished run first.
+  bool must_resume = false;  ///< Refuse to start a new run.
   std::stop_token stop;
 };
 
@@ -27,9 +28,11 @@ struct Progress {
 struct TableReport {
   std::string source;
   std::string sink;
-  bool exactly_once = true;
+  std::string guarantee;
   int64_t read = 0;
   int64_t written = 0;
+  int64_t filtered = 0;
+  int64_t late = 0;  ///< Among the filtered.
   int64_t rejected = 0;
 };
 

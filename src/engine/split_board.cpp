@@ -9,8 +9,8 @@ constexpr Milliseconds kPoll{20};
 
 }  // namespace
 
-SplitBoard::SplitBoard(const TaskSetup& setup, const std::vector<SourcePosition>& positions, size_t readers,
-                       int64_t epoch_bytes)
+SplitBoard::SplitBoard(const TaskSetup& setup, const std::vector<Origin>& origins,
+                       const std::vector<SourcePosition>& positions, size_t readers, int64_t epoch_bytes)
     : cancel_(setup.context.cancel),
       checkpoints_(setup.context.checkpoints),
       epoch_bytes_(epoch_bytes),
@@ -18,8 +18,8 @@ SplitBoard::SplitBoard(const TaskSetup& setup, const std::vector<SourcePosition>
       working_readers_(readers) {
   for (size_t i = 0; i < positions.size(); ++i) {
     SourceState& state = sources_[i];
-    state.enumerator = setup.plan.sources[i].source->MakeEnumerator(SourceContext(setup.plan, i, setup.context),
-                                                                    setup.binding.catalogs[i], positions[i].enumerator);
+    state.enumerator =
+        origins[i].source->MakeEnumerator(origins[i].context, *origins[i].catalog, positions[i].enumerator);
     state.position = state.enumerator->Snapshot();
     state.unfinished.assign_range(positions[i].unfinished);
   }
@@ -64,10 +64,10 @@ std::variant<Split, Idle, End> SplitBoard::Enumerate(SourceState& state, std::un
   return next;
 }
 
-std::variant<Split, SplitBoard::BarrierFirst, Idle, End> SplitBoard::Take(size_t source, int64_t barriers_passed,
+std::variant<Split, SplitBoard::BarrierFirst, Idle, End> SplitBoard::Take(size_t origin, int64_t barriers_passed,
                                                                           const std::function<void()>& on_split) {
   std::unique_lock lock(mutex_);
-  SourceState& state = sources_[source];
+  SourceState& state = sources_[origin];
   const auto may_go_on = [&] {
     CutIfDue();
     // A full epoch waits for the commit of the one before it, which bounds the spool.
@@ -82,6 +82,7 @@ std::variant<Split, SplitBoard::BarrierFirst, Idle, End> SplitBoard::Take(size_t
     return std::move(*split);
   }
   if (std::holds_alternative<Idle>(next)) return Idle{};
+  on_split();
   --working_readers_;
   CutIfDue();
   return End{};

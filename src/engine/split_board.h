@@ -22,12 +22,14 @@ class SplitBoard {
   };
   struct BarrierFirst {};
 
-  /// `readers` is their number over all sources; an epoch ends after `epoch_bytes` if it can.
-  SplitBoard(const TaskSetup& setup, const std::vector<SourcePosition>& positions, size_t readers, int64_t epoch_bytes);
+  /// `positions` are by origin, and `readers` is their number over all origins; an epoch ends after `epoch_bytes` if it
+  /// can.
+  SplitBoard(const TaskSetup& setup, const std::vector<Origin>& origins, const std::vector<SourcePosition>& positions,
+             size_t readers, int64_t epoch_bytes);
 
-  /// For a reader that has passed `barriers_passed` barriers. `on_split` runs in the order of handing out. After End
-  /// the reader must not ask again. Idle also means that the attempt is cancelled.
-  std::variant<Split, BarrierFirst, Idle, End> Take(size_t source, int64_t barriers_passed,
+  /// For a reader that has passed `barriers_passed` barriers. `on_split` runs in the order of handing out, and for
+  /// End too, after which the reader must not ask again. Idle also means that the attempt is cancelled.
+  std::variant<Split, BarrierFirst, Idle, End> Take(size_t origin, int64_t barriers_passed,
                                                     const std::function<void()>& on_split);
   void SplitEnded(Split::Kind kind);
   void AddBytes(int64_t bytes) { bytes_ += bytes; }

@@ -27,6 +27,42 @@ std::vector<T> FromBytes(const std::string& bytes) {
 
 }  // namespace
 
+int64_t WriteBatches(const std::vector<Batch>& batches, DurableFile& file) {
+  const auto stream =
+      Unwrap(arrow::io::BufferedOutputStream::Create(kWriteBufferBytes, arrow::default_memory_pool(), file.AsStream()));
+  const auto writer = Unwrap(arrow::ipc::MakeStreamWriter(stream, batches.front().rows->schema()));
+  int64_t rows = 0;
+  for (const auto& batch : batches) {
+    Check(writer->WriteRecordBatch(
+        *batch.rows, arrow::key_value_metadata({"file", "kinds", "lines"},
+                                               {batch.file, ToBytes(batch.kinds), ToBytes(batch.lines)})));
+    rows += batch.size();
+  }
+  Check(writer->Close());
+  Check(stream->Close());
+  return rows;
+}
+
+std::vector<Batch> ReadBatches(const Path& file, int64_t offset, size_t table, int64_t rows) {
+  try {
+    const auto input = Unwrap(arrow::io::ReadableFile::Open(file));
+    Check(input->Seek(offset));
+    const auto reader = Unwrap(arrow::ipc::RecordBatchStreamReader::Open(input));
+    std::vector<Batch> batches;
+    for (auto next = Unwrap(reader->ReadNext()); next.batch != nullptr; next = Unwrap(reader->ReadNext())) {
+      const auto get = [&](const char* key) { return Unwrap(next.custom_metadata->Get(key)); };
+      batches.push_back(
+          {table, next.batch, FromBytes<RowKind>(get("kinds")), get("file"), FromBytes<int64_t>(get("lines"))});
+      rows -= next.batch->num_rows();
+    }
+    if (rows != 0) throw Error(Code::kFailed, "rows are missing from it");
+    return batches;
+  } catch (const Error& error) {
+    throw Error(Code::kFailed, std::string("cannot read this spooled piece: ") + error.what(),
+                "check what the target holds, then pass --fresh to start anew", {file});
+  }
+}
+
 void SpoolWriter::Write(const Batch& batch) {
   waiting_[batch.table].push_back(batch);
   waiting_bytes_ += batch.Bytes();
@@ -38,17 +74,7 @@ void SpoolWriter::Flush() {
     CreateFolders(folder_);
     Piece piece{sink_, target, RandomId()};
     DurableFile file(folder_ / piece.name);
-    const auto stream = Unwrap(
-        arrow::io::BufferedOutputStream::Create(kWriteBufferBytes, arrow::default_memory_pool(), file.AsStream()));
-    const auto writer = Unwrap(arrow::ipc::MakeStreamWriter(stream, batches.front().rows->schema()));
-    for (const auto& batch : batches) {
-      Check(writer->WriteRecordBatch(
-          *batch.rows, arrow::key_value_metadata({"file", "kinds", "lines"},
-                                                 {batch.file, ToBytes(batch.kinds), ToBytes(batch.lines)})));
-      piece.rows += batch.size();
-    }
-    Check(writer->Close());
-    Check(stream->Close());
+    piece.rows = WriteBatches(batches, file);
     file.Close();
     pieces_.push_back(std::move(piece));
   }
@@ -61,23 +87,7 @@ std::vector<Piece> SpoolWriter::Prepare() {
 }
 
 std::vector<Batch> ReadPiece(const Path& folder, const Piece& piece) {
-  try {
-    const auto reader =
-        Unwrap(arrow::ipc::RecordBatchStreamReader::Open(Unwrap(arrow::io::ReadableFile::Open(folder / piece.name))));
-    std::vector<Batch> batches;
-    int64_t rows = 0;
-    for (auto next = Unwrap(reader->ReadNext()); next.batch != nullptr; next = Unwrap(reader->ReadNext())) {
-      const auto get = [&](const char* key) { return Unwrap(next.custom_metadata->Get(key)); };
-      batches.push_back(
-          {piece.target, next.batch, FromBytes<RowKind>(get("kinds")), get("file"), FromBytes<int64_t>(get("lines"))});
-      rows += next.batch->num_rows();
-    }
-    if (rows != piece.rows) throw Error(Code::kFailed, "rows are missing from it");
-    return batches;
-  } catch (const Error& error) {
-    throw Error(Code::kFailed, std::string("cannot read this spooled piece: ") + error.what(),
-                "check what the target holds, then pass --fresh to start anew", {folder / piece.name});
-  }
+  return ReadBatches(folder / piece.name, 0, piece.target, piece.rows);
 }
 
 }  // namespace culvert

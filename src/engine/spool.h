@@ -31,6 +31,12 @@ class SpoolWriter {
   std::vector<Piece> pieces_;
 };
 
+/// Appends batches of one table as an Arrow IPC stream, and returns their number of rows.
+int64_t WriteBatches(const std::vector<Batch>& batches, DurableFile& file);
+
+/// Reads the stream at `offset`. Throws unless it has that many rows.
+std::vector<Batch> ReadBatches(const Path& file, int64_t offset, size_t table, int64_t rows);
+
 std::vector<Batch> ReadPiece(const Path& folder, const Piece& piece);
 
 }  // namespace culvert

@@ -95,6 +95,7 @@ void StateStore::Clear() const {
   }
   SyncFolder(folder_);
   fs::remove_all(SpoolFolder());
+  fs::remove_all(KeptFolder());
 }
 
 }  // namespace culvert

@@ -24,11 +24,12 @@ class StateStore {
   /// Returns once both copies are durable.
   void Save(const Checkpoint& checkpoint) const;
 
-  /// Forgets the run and its spool. Dead letters stay.
+  /// Forgets the run, its spool and its kept rows. Dead letters stay.
   void Clear() const;
 
   const Path& folder() const { return folder_; }
   Path SpoolFolder() const { return folder_ / "spool"; }
+  Path KeptFolder() const { return folder_ / "kept"; }
   Path RejectsFolder(const std::string& run_id) const { return folder_ / "rejects" / run_id; }
 
  private:

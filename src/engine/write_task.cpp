@@ -20,7 +20,8 @@ void WriteTask::Push(const Batch& batch) {
   if (caster == casters_.end()) caster = casters_.try_emplace(batch.table, target.schema, target.sources).first;
   const CheckedBatch cast = caster->second.Cast(batch);
   if (!cast.errors.empty()) {  // the queue gets the rows as they came
-    const RejectOrigin origin{inputs_[batch.table], SourceNameOf(setup_.plan, setup_.binding, sink_, batch.table),
+    const RejectOrigin origin{inputs_[batch.table],
+                              SourceNameOf(setup_.plan, setup_.binding, setup_.plan.sinks[sink_].inputs, batch.table),
                               target.name};
     counts_.Add(Counts::kUnfit, sink_, batch.table, letters_.Add({batch, cast.errors}, origin));
   }

@@ -7,6 +7,16 @@ namespace culvert {
 
 JobSpec ReadSeaTunnelJob(ConfigNode root, const Variables& variables, Diagnostics& diagnostics);
 
+/// Fills the references inside a SeaTunnel job's strings.
+void FillSeaTunnelVariables(ConfigNode& node, const Variables& variables);
+
+/// If the job is written for SeaTunnel 2.1, rewrites it in the names that the plugins have here.
+void AdaptSeaTunnel21(JobSpec& job, Diagnostics& diagnostics);
+
+/// The tree of the HOCON job that a .sql file stands for.
+ConfigNode ParseSqlJob(const std::string& text, const std::string& file, const Variables& variables,
+                       Diagnostics& diagnostics);
+
 std::vector<JobSpec> ReadMoleJobs(ConfigNode root, const Variables& variables, Diagnostics& diagnostics);
 
 /// Lays a later Mole file over an earlier one. Pipelines merge by name.

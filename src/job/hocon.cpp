@@ -17,6 +17,10 @@ using hocon::Field;
 using hocon::Part;
 using MaybeNode = std::optional<ConfigNode>;
 
+/// Limits on what references, and blocks with very many keys, may cost: about a second, and 200 MB.
+constexpr size_t kMaxResolvedBytes = 4 * hocon::kMaxBytes + hocon::kMaxValues * sizeof(ConfigNode);
+constexpr size_t kMaxKeyComparisons = 100'000'000;
+
 class Resolver {
  public:
   Resolver(const std::vector<Field>& root, const Variables& variables, bool unique_keys, Diagnostics& diagnostics)
@@ -27,6 +31,7 @@ class Resolver {
     for (const auto& field : fields) {
       const bool is_section =
           &fields == &root_ && (field.key == "source" || field.key == "transform" || field.key == "sink");
+      Compare(object.children.size(), field.where);
       if ((unique_keys_ || is_section) && std::ranges::contains(object.children, field.key, &ConfigNode::key)) {
         (unique_keys_ ? diagnostics_.errors : diagnostics_.warnings)
             .emplace_back(Code::kJob, std::format("this '{}' replaces an earlier one", field.key), "keep only one",
@@ -42,6 +47,26 @@ class Resolver {
   }
 
  private:
+  void Compare(size_t keys, const Location& where) {
+    key_comparisons_ += keys;
+    if (key_comparisons_ > kMaxKeyComparisons)
+      throw Error(Code::kJob, "this job is too large: its blocks have too many keys or references", "", where);
+  }
+
+  /// ConfigNode::Merge, within the limits.
+  void Merge(const std::string& key, ConfigNode value, ConfigNode& object) {
+    Compare(object.children.size(), value.where);
+    const auto found = std::ranges::find(object.children, key, &ConfigNode::key);
+    if (found == object.children.end() || !found->is_object() || !value.is_object()) {
+      object.Set(key, std::move(value));
+      return;
+    }
+    for (auto& member : value.children) {
+      const std::string member_key = member.key;
+      Merge(member_key, std::move(member), *found);
+    }
+  }
+
   static bool IsOneObject(const Field& field) {
     return field.value.size() == 1 && field.value[0].kind == Part::Kind::kObject;
   }
@@ -62,19 +87,16 @@ class Resolver {
     MaybeNode value = Resolve(field);
     if (!value) return;
     if (!field.appends) {
-      object.Merge(field.key, std::move(*value));
+      Merge(field.key, std::move(*value), object);
       return;
     }
-    const ConfigNode* earlier = object.Find(field.key);
-    ConfigNode list = earlier != nullptr ? *earlier : ConfigNode::List(field.where);
+    if (object.Find(field.key) == nullptr) object.Set(field.key, ConfigNode::List(field.where));
+    ConfigNode& list = *std::ranges::find(object.children, field.key, &ConfigNode::key);
     if (!list.is_list()) throw value->Mistake(std::format("'+=' needs '{}' to be a list", field.key));
     list.children.push_back(std::move(*value));
-    object.Set(field.key, std::move(list));
   }
 
   MaybeNode Resolve(const Field& field) {
-    if (std::ssize(active_) > 2 * hocon::kMaxDepth)
-      throw Error(Code::kJob, "references are nested too deeply", "", field.where);
     const bool is_outermost = active_.insert(&field).second;
     MaybeNode value = Concatenate(field.value);
     if (is_outermost) active_.erase(&field);
@@ -87,7 +109,9 @@ class Resolver {
     std::string space;
     for (const auto& part : parts) {
       if (part.kind == Part::Kind::kSpace) space += part.text;
+      if (++depth_ > 3 * hocon::kMaxDepth) throw Error(Code::kJob, "references are nested too deeply", "", part.where);
       MaybeNode next = part.kind == Part::Kind::kSpace ? std::nullopt : Evaluate(part);
+      --depth_;
       if (!next) continue;
       if (joined) {
         Append(std::move(*next), space, *joined);
@@ -99,28 +123,35 @@ class Resolver {
     return joined;
   }
 
-  static void Append(ConfigNode next, const std::string& space, ConfigNode& joined) {
+  void Append(ConfigNode next, const std::string& space, ConfigNode& joined) {
     joined.from_variable |= next.from_variable;
     if (joined.is_list() != next.is_list() || joined.is_object() != next.is_object()) {
       throw next.Mistake("a list or block cannot be joined to this value", "is a '=', comma or quote missing?");
     }
     if (joined.is_list()) {
-      joined.children.append_range(next.children);
+      joined.children.append_range(std::views::as_rvalue(next.children));
     } else if (joined.is_object()) {
-      for (const auto& member : next.children) joined.Merge(member.key, member);
+      for (const auto& member : next.children) Merge(member.key, member, joined);
     } else {
-      joined.text = joined.ToText() + space + next.ToText();
+      if (joined.is_null()) joined.text = "null";
+      joined.text += space + next.ToText();
       joined.kind = ConfigNode::Kind::kString;
     }
   }
 
+  void Spend(size_t text_bytes, const Location& where) {
+    spent_bytes_ += sizeof(ConfigNode) + text_bytes;
+    if (spent_bytes_ > kMaxResolvedBytes) throw Error(Code::kJob, "references make this job too large", "", where);
+  }
+
   MaybeNode Evaluate(const Part& part) {
-    spent_bytes_ += sizeof(ConfigNode) + part.text.size();
-    if (spent_bytes_ > 4 * hocon::kMaxBytes)
-      throw Error(Code::kJob, "references make this job too large", "", part.where);
+    Spend(part.text.size(), part.where);
     switch (part.kind) {
-      case Part::Kind::kQuoted:
-        return ConfigNode::String(part.text, part.where);
+      case Part::Kind::kQuoted: {
+        ConfigNode text = ConfigNode::String(part.text, part.where);
+        if (part.is_verbatim) text.text_line = part.where.line;
+        return text;
+      }
       case Part::Kind::kUnquoted:
         return ConfigNode::Unquoted(part.text, part.where);
       case Part::Kind::kObject:
@@ -138,7 +169,10 @@ class Resolver {
   }
 
   MaybeNode Reference(const Part& part) {
-    if (MaybeNode found = Lookup(root_, hocon::SplitPath(part.text))) return found;
+    const Strings path = hocon::SplitPath(part.text);
+    if (std::ssize(path) > hocon::kMaxDepth)
+      throw Error(Code::kJob, "this reference is nested too deeply", "", part.where);
+    if (MaybeNode found = Lookup(root_, path)) return found;
     MaybeNode value;
     if (const char* text = std::getenv(part.text.c_str())) {
       value = ConfigNode::String(text, part.where);
@@ -148,7 +182,9 @@ class Resolver {
       throw Error(Code::kJob, std::format("variable '{}' is not set", part.text),
                   std::format("pass -i {}=VALUE, or put a placeholder in double quotes", part.text), part.where);
     }
-    if (value) value->from_variable = true;
+    if (!value) return value;
+    value->from_variable = true;
+    Spend(value->text.size() + value->children.size() * sizeof(ConfigNode), part.where);
     return value;
   }
 
@@ -164,11 +200,12 @@ class Resolver {
   /// A field that refers to itself sees only the definitions before it.
   MaybeNode Lookup(const std::vector<Field>& fields, std::span<const std::string> path) {
     ConfigNode holder = ConfigNode::Object();
+    if (!fields.empty()) Compare(fields.size(), fields[0].where);
     for (const auto& field : fields) {
       if (field.key != path[0]) continue;
       if (path.size() > 1 && IsOneObject(field)) {
         MaybeNode inner = Lookup(field.value[0].fields, path.subspan(1));
-        if (inner) holder.Merge(path[0], Wrap(std::move(*inner), path.subspan(1)));
+        if (inner) Merge(path[0], Wrap(std::move(*inner), path.subspan(1)), holder);
       } else if (active_.contains(&field)) {
         break;
       } else {
@@ -193,6 +230,8 @@ class Resolver {
   Diagnostics& diagnostics_;
   std::set<const Field*> active_;
   size_t spent_bytes_ = 0;
+  size_t key_comparisons_ = 0;
+  int depth_ = 0;
 };
 
 }  // namespace

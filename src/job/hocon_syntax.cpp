@@ -3,6 +3,7 @@
 #include <format>
 
 #include "base/json.h"
+#include "base/typography.h"
 #include "io/local_file.h"
 
 namespace culvert::hocon {
@@ -13,10 +14,19 @@ constexpr std::string_view kReserved = "$\"{}[]:=,+#`^?!@*&\\";
 constexpr std::string_view kSpaces = " \t\r\f\v";
 constexpr std::string_view kTripleQuote = R"(""")";
 
+/// What a file and its includes have used of the limits.
+struct Spent {
+  size_t bytes = 0;
+  int values = 0;
+  int includes = 0;
+};
+
 class Parser {
  public:
-  Parser(std::string_view text, const std::string& file, int& includes, Diagnostics& diagnostics)
-      : rest_(text), where_{file, 1, 1}, includes_(includes), diagnostics_(diagnostics) {
+  Parser(std::string_view text, const std::string& file, Spent& spent, Diagnostics& diagnostics)
+      : rest_(text), where_{file, 1, 1}, spent_(spent), diagnostics_(diagnostics) {
+    spent_.bytes += text.size();
+    if (spent_.bytes > kMaxBytes) throw Mistake(where_, "a job file and its includes are at most 16 MB");
     if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
   }
 
@@ -33,6 +43,8 @@ class Parser {
   static Error Mistake(const Location& where, const std::string& message, std::string hint = {}) {
     return {Code::kJob, message, std::move(hint), where};
   }
+
+  Error TooDeep() const { return Mistake(where_, "values are nested more than 100 levels deep"); }
 
   /// Names at most one reserved character, since the text may be a password.
   Error Unexpected(std::string_view wanted) const {
@@ -73,6 +85,7 @@ class Parser {
   }
 
   std::string_view Unquoted() {
+    RefuseTypographicQuote(rest_, where_);
     size_t size = 0;
     for (; size < rest_.size(); ++size) {
       const char c = rest_[size];
@@ -95,11 +108,20 @@ class Parser {
       return std::string(Advance(close + 3).substr(0, close));
     }
     size_t close = 1;
-    while (close < rest_.size() && rest_[close] != '"' && rest_[close] != '\n') close += rest_[close] == '\\' ? 2 : 1;
+    while (close < rest_.size() && rest_[close] != '"' && (rest_[close] != '\n' || in_sql_))
+      close += rest_[close] == '\\' ? 2 : 1;
     if (close >= rest_.size() || rest_[close] != '"') {
+      const std::string_view line = rest_.substr(0, rest_.find('\n'));
+      if (line.contains("”")) RefuseTypographicQuote("”", open);
       throw Mistake(open, "this quote is not closed on its line", "text of several lines goes between triple quotes");
     }
-    const Json text = Json::parse(ReplaceAll(Advance(close + 1), "\t", "\\t"), nullptr, /*allow_exceptions=*/false);
+    std::string quoted = ReplaceAll(Advance(close + 1), "\t", "\\t");
+    if (where_.line > open.line) {
+      diagnostics_.warnings.push_back(Mistake(open, "this quoted SQL goes on over a line break",
+                                              "text of several lines goes between triple quotes"));
+      quoted = ReplaceAll(ReplaceAll(quoted, "\r", "\\r"), "\n", "\\n");
+    }
+    const Json text = Json::parse(quoted, nullptr, /*allow_exceptions=*/false);
     if (text.is_string()) return text;
     throw Mistake(open, "this string has an unknown escape or is not UTF-8",
                   "write a backslash twice, or use triple quotes");
@@ -115,6 +137,7 @@ class Parser {
       path.back().append(space).append(keys[0]);
       path.append_range(keys | std::views::drop(1));
       found = true;
+      if (std::ssize(path) > kMaxDepth) throw TooDeep();
     }
     if (!found) throw Unexpected("a name");
     return path;
@@ -122,8 +145,8 @@ class Parser {
 
   bool AtInclude() const {
     if (!rest_.starts_with("include ") && !rest_.starts_with("include\t")) return false;
-    const std::string_view after = Trim(rest_.substr(7));
-    return !after.empty() && !std::string_view("=:{+").contains(after[0]);
+    const size_t next = rest_.find_first_not_of(" \t\r\n", 7);
+    return next != std::string_view::npos && !std::string_view("=:{+").contains(rest_[next]);
   }
 
   std::vector<Field> Include(int depth) {
@@ -135,10 +158,11 @@ class Parser {
     if (!rest_.starts_with('"')) throw Mistake(where, "only files can be included", R"(write include "name.conf")");
     Path path = Path(where.file).parent_path() / Quoted();
     if ((wrapped && !Skip(")")) || (required && !Skip(")"))) throw Unexpected("')'");
-    if (++includes_ > kMaxIncludes) throw Mistake(where, "more than 100 includes", "does a file include itself?");
-    if (!path.has_extension() && !std::filesystem::exists(path)) path += ".conf";
-    if (std::filesystem::is_regular_file(path) && std::filesystem::file_size(path) <= kMaxBytes) {
-      return Parser(ReadWholeFile(path), path, includes_, diagnostics_).Root(depth + 1);
+    if (++spent_.includes > kMaxIncludes) throw Mistake(where, "more than 100 includes", "does a file include itself?");
+    if (std::error_code ignored; !path.has_extension() && !std::filesystem::exists(path, ignored)) path += ".conf";
+    if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) {
+      if (std::filesystem::file_size(path) > kMaxBytes) throw Mistake(where, "an included file is at most 16 MB");
+      return Parser(ReadWholeFile(path), path, spent_, diagnostics_).Root(depth + 1);
     }
     (required ? diagnostics_.errors : diagnostics_.warnings)
         .push_back(Mistake(where, std::format("cannot include '{}'", path.string())));
@@ -147,6 +171,7 @@ class Parser {
 
   Field OneField(int depth) {
     const Location where = where_;
+    in_sql_ = false;
     const Strings path = Key();
     SkipBlank();
     const bool appends = Skip("+=");
@@ -155,7 +180,10 @@ class Parser {
                     "a value with spaces or signs needs double quotes");
     }
     SkipBlank();
+    in_sql_ = path.back() == "sql" || path.back() == "query";  // tutorials print these broken over lines
     Field field{path.back(), where, OneValue(depth + static_cast<int>(path.size())), appends};
+    in_sql_ = false;
+    spent_.values += static_cast<int>(path.size()) - 1;
     for (const auto& key : path | std::views::reverse | std::views::drop(1)) {
       Part object{.kind = Part::Kind::kObject, .where = where};
       object.fields.push_back(std::move(field));
@@ -195,7 +223,12 @@ class Parser {
 
   Part OnePart(int depth) {
     const Location where = where_;
-    if (rest_.starts_with('"')) return {Part::Kind::kQuoted, where, Quoted()};
+    if (++spent_.values > kMaxValues) throw Mistake(where, "a job file has at most 500,000 values");
+    if (rest_.starts_with('"')) {
+      Part quoted{Part::Kind::kQuoted, where, Quoted()};
+      quoted.is_verbatim = where_.line > where.line;
+      return quoted;
+    }
     if (Skip("{")) return {.kind = Part::Kind::kObject, .where = where, .fields = Fields(&where, depth)};
     if (Skip("[")) return {.kind = Part::Kind::kList, .where = where, .items = Items(where, depth)};
     if (Skip("${")) {
@@ -210,7 +243,7 @@ class Parser {
   }
 
   Value OneValue(int depth) {
-    if (depth > kMaxDepth) throw Mistake(where_, "values are nested more than 100 levels deep");
+    if (depth > kMaxDepth) throw TooDeep();
     Value value;
     while (true) {
       value.push_back(OnePart(depth));
@@ -225,7 +258,8 @@ class Parser {
 
   std::string_view rest_;
   Location where_;
-  int& includes_;
+  Spent& spent_;
+  bool in_sql_ = false;
   Diagnostics& diagnostics_;
 };
 
@@ -238,8 +272,8 @@ Strings SplitPath(std::string_view path) {
 }
 
 std::vector<Field> ParseSyntax(std::string_view text, const std::string& file, Diagnostics& diagnostics) {
-  int includes = 0;
-  return Parser(text, file, includes, diagnostics).Root(0);
+  Spent spent;
+  return Parser(text, file, spent, diagnostics).Root(0);
 }
 
 }  // namespace culvert::hocon

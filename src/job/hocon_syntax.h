@@ -11,7 +11,8 @@
 namespace culvert::hocon {
 
 inline constexpr int kMaxDepth = 100;
-inline constexpr size_t kMaxBytes = 64 << 20;
+inline constexpr size_t kMaxBytes = 16 << 20;  ///< Of a job file and all that it includes.
+inline constexpr int kMaxValues = 500'000;
 
 struct Field;
 struct Part;
@@ -27,6 +28,7 @@ struct Part {
   std::string text;  ///< For a reference, its path as written.
   std::vector<Value> items;
   std::vector<Field> fields;  ///< In file order, repeats included.
+  bool is_verbatim = false;   ///< Quoted text whose line breaks are the file's.
 };
 
 struct Field {

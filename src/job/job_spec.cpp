@@ -7,6 +7,7 @@
 #include "job/dialects.h"
 #include "job/hocon.h"
 #include "job/hocon_syntax.h"
+#include "job/shade.h"
 #include "job/yaml.h"
 
 namespace culvert {
@@ -21,10 +22,11 @@ bool IsYaml(const Path& file, std::string_view text) {
 ConfigNode ParseFile(const Path& file, const Variables& variables, Diagnostics& diagnostics) {
   if (!std::filesystem::is_regular_file(file)) throw Error(Code::kJob, "there is no such job file", "", {file});
   if (std::filesystem::file_size(file) > hocon::kMaxBytes)
-    throw Error(Code::kJob, "a job file is at most 64 MB", "", {file});
+    throw Error(Code::kJob, "a job file is at most 16 MB", "", {file});
   const std::string text = ReadWholeFile(file);
   if (!IsUtf8(text)) throw Error(Code::kJob, "this job file is not UTF-8 text", "save it as UTF-8", {file});
   if (IsYaml(file, text)) return ParseYaml(text, file);
+  if (Lower(file.extension().string()) == ".sql") return ParseSqlJob(text, file, variables, diagnostics);
   return ParseHocon(text, file, variables, /*unique_keys=*/Lower(file.extension().string()) == ".json", diagnostics);
 }
 
@@ -43,6 +45,15 @@ Strings SplitPairs(const std::string& argument) {
     }
   }
   return pairs;
+}
+
+std::string IndentedJson(const ConfigNode& node, const std::string& indent) {
+  if (node.children.empty()) return node.ToJson();
+  const std::string inner = indent + "  ";
+  const std::string members = Join(node.children, ",\n", [&](const ConfigNode& child) {
+    return inner + (node.is_object() ? ConfigNode::String(child.key).ToJson() + ": " : "") + IndentedJson(child, inner);
+  });
+  return node.is_object() ? "{\n" + members + "\n" + indent + "}" : "[\n" + members + "\n" + indent + "]";
 }
 
 }  // namespace
@@ -77,9 +88,24 @@ std::vector<JobSpec> LoadJobs(const Strings& files, const Variables& variables, 
   std::vector<JobSpec> jobs = is_mole ? ReadMoleJobs(std::move(root), variables, diagnostics)
                                       : std::vector{ReadSeaTunnelJob(std::move(root), variables, diagnostics)};
   for (size_t i = 0; i < jobs.size(); ++i) {
+    jobs[i].is_mole_file = is_mole;
     jobs[i].origin = std::filesystem::canonical(files.front()).string() + (i == 0 ? "" : std::format("#{}", i + 1));
   }
   return jobs;
+}
+
+std::string RecodeCredentials(const std::string& file, const Variables& variables, bool encode) {
+  Diagnostics diagnostics;
+  ConfigNode root = ParseFile(file, variables, diagnostics);
+  if (root.Find("source") == nullptr) throw root.Mistake("only SeaTunnel's jobs have encoded credentials");
+  FillSeaTunnelVariables(root, variables);
+  if (encode) {
+    ShadeCredentials(root);
+  } else {
+    RevealCredentials(root, diagnostics);
+  }
+  if (!diagnostics.errors.empty()) throw Error(diagnostics.errors.front());
+  return IndentedJson(root, "") + "\n";
 }
 
 }  // namespace culvert

@@ -21,8 +21,9 @@ struct PluginSpec {
 /// A job from any kind of file, or from `copy`'s arguments, with its variables filled in. Nothing is checked yet.
 struct JobSpec {
   enum class Dialect {
-    kSeaTunnel,  ///< SeaTunnel's defaults; an unknown option is a warning.
-    kCulvert,    ///< Mole files and `copy`; an unknown option is an error.
+    kSeaTunnel,    ///< SeaTunnel's defaults; an unknown option is a warning.
+    kSeaTunnel21,  ///< The same, with 2.1's wiring: a step without an input takes the one before it.
+    kCulvert,      ///< Mole files and `copy`; an unknown option is an error.
   };
 
   Dialect dialect = Dialect::kCulvert;
@@ -33,6 +34,9 @@ struct JobSpec {
   std::vector<PluginSpec> sources;
   std::vector<PluginSpec> transforms;
   std::vector<PluginSpec> sinks;
+  bool is_mole_file = false;  ///< If it streams, bad rows are set aside unless most rows are bad.
+
+  bool is_seatunnel() const { return dialect != Dialect::kCulvert; }
 };
 
 /// Parses the arguments of `-i`: pairs of `name=value`, several to an argument if separated by commas.
@@ -40,5 +44,8 @@ Variables ParseVariables(const Strings& arguments);
 
 /// The jobs in one file, or in several of Mole's that merge. A syntax error is thrown; other mistakes are recorded.
 std::vector<JobSpec> LoadJobs(const Strings& files, const Variables& variables, Diagnostics& diagnostics);
+
+/// A SeaTunnel job as JSON, with its variables filled in and its credentials encoded, or else decoded.
+std::string RecodeCredentials(const std::string& file, const Variables& variables, bool encode);
 
 }  // namespace culvert

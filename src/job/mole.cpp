@@ -9,8 +9,22 @@
 namespace culvert {
 namespace {
 
+/// `${…}` is JavaScript's own syntax too, so in a script only the names given with `-i` are filled.
+void FillScriptVariables(ConfigNode& script, const Variables& variables) {
+  script.text = ExpandReferences(script.text, [&](const std::string& name, const auto&) -> std::optional<std::string> {
+    const auto given = variables.find(name);
+    if (given == variables.end()) return std::nullopt;
+    script.from_variable = true;
+    return given->second;
+  });
+}
+
 void FillVariables(ConfigNode& node, const Variables& variables, Diagnostics& diagnostics) {
   for (auto& child : node.children) FillVariables(child, variables, diagnostics);
+  if (node.key == "script") {
+    FillScriptVariables(node, variables);
+    return;
+  }
   diagnostics.Try(node.where, [&] {
     const std::string written = std::exchange(node.text, FillMoleVariables(node.text, variables));
     node.from_variable = node.text != written;

@@ -2,21 +2,10 @@
 
 #include "api/placeholders.h"
 #include "job/dialects.h"
+#include "job/shade.h"
 
 namespace culvert {
 namespace {
-
-/// Inside strings only `-i` counts, and a reference to anything else stays for the plugin.
-void FillVariables(ConfigNode& node, const Variables& variables) {
-  for (auto& child : node.children) FillVariables(child, variables);
-  node.text =
-      ExpandReferences(node.text, [&](const std::string& name, const auto& fallback) -> std::optional<std::string> {
-        if (IsPlaceholder(name)) return std::nullopt;
-        const auto given = variables.find(name);
-        node.from_variable |= given != variables.end();
-        return given == variables.end() || (given->second.empty() && fallback) ? fallback : given->second;
-      });
-}
 
 std::vector<PluginSpec> ReadSection(const ConfigNode& root, std::string_view name, Diagnostics& diagnostics) {
   std::vector<PluginSpec> plugins;
@@ -37,8 +26,21 @@ std::vector<PluginSpec> ReadSection(const ConfigNode& root, std::string_view nam
 
 }  // namespace
 
+// Inside strings only `-i` counts, and a reference to anything else stays for the plugin.
+void FillSeaTunnelVariables(ConfigNode& node, const Variables& variables) {
+  for (auto& child : node.children) FillSeaTunnelVariables(child, variables);
+  node.text =
+      ExpandReferences(node.text, [&](const std::string& name, const auto& fallback) -> std::optional<std::string> {
+        if (IsPlaceholder(name)) return std::nullopt;
+        const auto given = variables.find(name);
+        node.from_variable |= given != variables.end();
+        return given == variables.end() || (given->second.empty() && fallback) ? fallback : given->second;
+      });
+}
+
 JobSpec ReadSeaTunnelJob(ConfigNode root, const Variables& variables, Diagnostics& diagnostics) {
-  FillVariables(root, variables);
+  FillSeaTunnelVariables(root, variables);
+  RevealCredentials(root, diagnostics);
   JobSpec job{.dialect = JobSpec::Dialect::kSeaTunnel,
               .where = root.where,
               .sources = ReadSection(root, "source", diagnostics),
@@ -51,6 +53,7 @@ JobSpec ReadSeaTunnelJob(ConfigNode root, const Variables& variables, Diagnostic
     if (member.is_scalar() || guess.empty() || std::ranges::contains(sections, member.key)) continue;
     diagnostics.warnings.push_back(member.Mistake(std::format("unknown section '{}'", member.key), guess));
   }
+  AdaptSeaTunnel21(job, diagnostics);
   return job;
 }
 

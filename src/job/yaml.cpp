@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <format>
 
+#include "base/typography.h"
+
 namespace culvert {
 namespace {
 
@@ -14,7 +16,9 @@ constexpr int kMaxDepth = 100;
 
 class Converter {
  public:
-  explicit Converter(std::string file) : file_(std::move(file)) {}
+  Converter(std::string_view text, std::string file) : text_(text), file_(std::move(file)) {
+    if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
+  }
 
   Location At(const YAML::Mark& mark) const { return {file_, mark.line + 1, mark.column + 1}; }
 
@@ -22,9 +26,7 @@ class Converter {
     const Location where = At(node.Mark());
     if (++nodes_ > kMaxNodes || depth > kMaxDepth)
       throw Error(Code::kJob, "this job is too large or too deeply nested", "", where);
-    if (node.IsScalar()) {
-      return node.Tag() == "?" ? ConfigNode::Unquoted(node.Scalar(), where) : ConfigNode::String(node.Scalar(), where);
-    }
+    if (node.IsScalar()) return Scalar(node, where);
     if (node.IsMap()) return Map(node, depth);
     if (!node.IsSequence()) return {.where = where};
     ConfigNode list = ConfigNode::List(where);
@@ -33,6 +35,16 @@ class Converter {
   }
 
  private:
+  ConfigNode Scalar(const YAML::Node& node, const Location& where) const {
+    if (node.Tag() == "?") {
+      RefuseTypographicQuote(node.Scalar(), where);
+      return ConfigNode::Unquoted(node.Scalar(), where);
+    }
+    ConfigNode text = ConfigNode::String(node.Scalar(), where);
+    if (text_.substr(std::min<size_t>(node.Mark().pos, text_.size())).starts_with('|')) text.text_line = where.line + 1;
+    return text;
+  }
+
   ConfigNode Map(const YAML::Node& node, int depth) {
     ConfigNode object = ConfigNode::Object(At(node.Mark()));
     std::vector<ConfigNode> inherited;
@@ -57,6 +69,7 @@ class Converter {
     return object;
   }
 
+  std::string_view text_;
   std::string file_;
   int nodes_ = 0;
 };
@@ -79,7 +92,7 @@ void Emit(const ConfigNode& node, YAML::Emitter& out) {
 }  // namespace
 
 ConfigNode ParseYaml(const std::string& text, const std::string& file) {
-  Converter converter(file);
+  Converter converter(text, file);
   try {
     const std::vector<YAML::Node> documents = YAML::LoadAll(text);
     if (documents.size() > 1 && !documents[1].IsNull()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <ranges>
 
 namespace culvert {
 namespace {
@@ -20,8 +21,9 @@ void Unite(const TableSchema& other, TableSchema& united) {
     return Join(table.columns, ", ", [](const Column& column) { return column.name + " " + TypeName(*column.type); });
   };
   if (!std::ranges::equal(other.columns, united.columns, same_type) || other.ColumnNames() != united.ColumnNames()) {
-    throw Error(Code::kJob, std::format("one sink reads both ({}) and ({})", describe(united), describe(other)),
-                "sources that feed one sink need the same columns and types");
+    throw Error(Code::kJob,
+                std::format("one sink or transform reads both ({}) and ({})", describe(united), describe(other)),
+                "inputs that are read together need the same columns and types");
   }
   for (size_t i = 0; i < united.columns.size(); ++i) {
     Column& column = united.columns[i];
@@ -46,38 +48,34 @@ void ApplyColumnMap(const std::map<std::string, std::string>& column_map, std::v
   }
 }
 
-/// Looks up the columns of a sink's existing tables, asking it once for each table.
-auto TargetColumnFinder(const SinkNode& node, const RunContext& context) {
-  return
-      [&node, lookup = node.sink->ExistingTables(context), known = std::map<std::string, std::optional<TableSchema>>()](
-          const TableId& id, const std::string& name) mutable -> std::optional<Column> {
-        const auto [entry, is_new] = known.try_emplace(id.ToString());
-        std::optional<TableSchema>& table = entry->second;
-        if (is_new && lookup) table = lookup(id);
-        if (!table) return std::nullopt;
-        const auto renamed = node.column_map.find(name);
-        const auto index = table->Find(renamed != node.column_map.end() ? renamed->second : name);
-        if (!index) return std::nullopt;
-        const Column& target = table->columns[*index];
-        return Column{.name = name, .type = target.type, .meaning = target.meaning, .native_type = target.native_type};
-      };
+void ApplyColumnNames(const Strings& names, TableSchema& table) {
+  if (names.empty()) return;
+  if (names.size() != table.columns.size()) {
+    throw Error(Code::kJob,
+                std::format("{} names are given for the {} columns of table '{}'", names.size(), table.columns.size(),
+                            table.id.ToString()),
+                "field_name or column_names must name each of " + Excerpt(Join(table.ColumnNames(), ", "), 300));
+  }
+  std::vector<std::pair<size_t, std::string>> renames;
+  for (const auto& name : names) renames.emplace_back(renames.size(), name);
+  table.Rename(renames);
 }
 
-Wishes WishesFor(const Plan& plan, size_t source, const RunContext& context, bool may_sample) {
-  std::vector<const SinkNode*> readers;
-  for (const auto& node : plan.sinks) {
-    if (std::ranges::contains(node.inputs, source)) readers.push_back(&node);
+size_t TablesOfOne(const Plan& plan, const Binding& binding, Producer producer) {
+  return plan.IsSource(producer) ? binding.catalogs[producer].tables.size()
+                                 : binding.transforms[producer - plan.sources.size()].size();
+}
+
+TableSchema TableOfOne(const Plan& plan, const Binding& binding, Producer producer, size_t table) {
+  if (!plan.IsSource(producer)) {
+    TableSchema output = binding.transforms[producer - plan.sources.size()][table].output;
+    ApplyColumnNames(plan.TransformAt(producer).column_names, output);
+    return output;
   }
-  const auto all = [](const auto& nodes, const auto& has) { return std::ranges::all_of(nodes, has); };
-  const std::string system = readers.front()->sink->traits().system;
-  Wishes wishes{
-      .excluded_columns = plan.sources[source].excluded_columns,
-      .text_is_enough = all(readers, [](const SinkNode* node) { return node->sink->traits().untyped_text; }),
-      .may_sample = may_sample && all(plan.sinks, [](const SinkNode& node) { return node.sink->traits().single_pass; }),
-      .native_system =
-          all(readers, [&](const SinkNode* node) { return node->sink->traits().system == system; }) ? system : ""};
-  if (readers.size() == 1) wishes.target_column = TargetColumnFinder(*readers.front(), context);
-  return wishes;
+  TableSchema read = binding.catalogs[producer].tables[table];
+  ApplyColumnNames(plan.sources[producer].column_names, read);
+  ApplyKey(plan.sources[producer].key, read);
+  return read;
 }
 
 }  // namespace
@@ -111,44 +109,58 @@ RunContext MakeContext(const Plan& plan, const std::stop_token& cancel) {
   return context;
 }
 
-std::vector<TableSchema> SinkInputs(const Plan& plan, const SinkNode& sink,
-                                    const std::vector<SourceCatalog>& catalogs) {
-  std::vector<TableSchema> inputs;
-  for (const size_t source : sink.inputs) {
-    std::vector<TableSchema> tables = catalogs[source].tables;
-    for (auto& table : tables) ApplyKey(plan.sources[source].key, table);
-    if (sink.inputs.size() > 1 && tables.size() > 1) {
-      throw Error(Code::kJob, "a source of several tables cannot share a sink with another source",
-                  "give it a sink of its own");
-    }
-    if (inputs.empty()) {
-      inputs = std::move(tables);
-    } else {
-      Unite(tables.front(), inputs.front());
-    }
+size_t CountTables(const Plan& plan, const Binding& binding, const Union& producers) {
+  for (const Producer producer : producers) {
+    if (producers.size() == 1 || TablesOfOne(plan, binding, producer) == 1) continue;
+    throw Error(Code::kJob, "a source of several tables cannot share a sink or transform with another source",
+                "give it one of its own");
   }
+  return TablesOfOne(plan, binding, producers.front());
+}
+
+TableSchema TableOf(const Plan& plan, const Binding& binding, const Union& producers, size_t table) {
+  TableSchema united = TableOfOne(plan, binding, producers.front(), table);
+  for (const Producer other : producers | std::views::drop(1)) Unite(TableOfOne(plan, binding, other, table), united);
+  return united;
+}
+
+std::vector<TableSchema> SinkInputs(const Plan& plan, const SinkNode& sink, const Binding& binding) {
+  std::vector<TableSchema> inputs(CountTables(plan, binding, sink.inputs));
+  for (size_t table = 0; table < inputs.size(); ++table) inputs[table] = TableOf(plan, binding, sink.inputs, table);
   ApplyColumnMap(sink.column_map, inputs);
   return inputs;
 }
 
-std::string SourceNameOf(const Plan& plan, const Binding& binding, size_t sink, size_t target) {
-  return Join(plan.sinks[sink].inputs, " + ",
-              [&](size_t source) { return binding.catalogs[source].tables[target].id.ToString(); });
+std::string SourceNameOf(const Plan& plan, const Binding& binding, const Union& producers, size_t table) {
+  return Join(plan.SourcesOf(producers), " + ", [&](size_t source) {
+    const auto& tables = binding.catalogs[source].tables;
+    return tables[tables.size() == 1 ? 0 : table].id.ToString();
+  });
 }
 
-Binding Bind(const Plan& plan, const RunContext& context, bool may_sample) {
-  Binding binding;
-  for (size_t i = 0; i < plan.sources.size(); ++i) {
-    const SourceNode& node = plan.sources[i];
-    binding.catalogs.push_back(
-        node.source->Discover(SourceContext(plan, i, context), WishesFor(plan, i, context, may_sample)));
+TransformSetup SetupOf(const Plan& plan, const Binding& binding, Producer transform, size_t table, RunContext context) {
+  const TransformNode& node = plan.TransformAt(transform);
+  TransformSetup setup{.context = std::move(context), .stream = node.stream, .pace = node.pace};
+  for (size_t input = 0; input < node.inputs.size(); ++input) {
+    if (input != node.stream && CountTables(plan, binding, node.inputs[input]) != 1) {
+      throw Error(Code::kJob,
+                  std::format("'{}' is a source of several tables, and cannot be joined to", node.traits.tables[input]),
+                  "give each table that the query joins a source of its own", node.where);
+    }
+    setup.inputs.push_back(TableOf(plan, binding, node.inputs[input], input == node.stream ? table : 0));
   }
-  for (const auto& node : plan.sinks) {
-    const RunContext sink_context = SinkContext(plan, binding.sinks.size(), context);
-    binding.sinks.push_back(node.sink->Plan(sink_context, SinkInputs(plan, node, binding.catalogs)));
-    binding.sinks.back().location = node.sink->traits().location;
+  const auto& bound = binding.transforms[transform - plan.sources.size()];
+  if (table < bound.size()) setup.learned = bound[table].learned;
+  return setup;
+}
+
+std::unique_ptr<Transformer> MakeTransformer(const TransformNode& node, const TransformSetup& setup) {
+  try {
+    const Transform* transform = node.For(setup.input().id);
+    return transform != nullptr ? transform->Bind(setup) : nullptr;
+  } catch (const Error& error) {
+    throw error.At(node.where);
   }
-  return binding;
 }
 
 }  // namespace culvert

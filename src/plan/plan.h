@@ -10,18 +10,41 @@
 
 namespace culvert {
 
+/// What gives rows, as an index: a plan's sources, and after them its transforms.
+using Producer = size_t;
+/// Several producers whose rows are taken as one table.
+using Union = std::vector<Producer>;
+
 struct SourceNode {
   std::string plugin;
   std::unique_ptr<Source> source;
   int parallelism = 1;
   Strings key;
   Strings excluded_columns;
+  Strings column_names;
+};
+
+struct TransformNode {
+  std::string plugin;
+  Location where;
+  std::unique_ptr<Transform> transform;  ///< May be null if `by_table` is not empty.
+  std::string table_pattern;             ///< The tables that `transform` is for; empty for all.
+  std::map<std::string, std::unique_ptr<Transform>> by_table;
+  Strings column_names;
+  TransformTraits traits;
+  Pace pace = Pace::kRowWise;
+  std::vector<Union> inputs;
+  size_t stream = 0;  ///< Unless the pace is whole, the input that flows through; the others are lookups.
+
+  /// Null for a table that passes unchanged.
+  const Transform* For(const TableId& table) const;
+  bool Streams(size_t input) const { return pace != Pace::kWhole && input == stream; }
 };
 
 struct SinkNode {
   std::string plugin;
   std::unique_ptr<Sink> sink;
-  std::vector<size_t> inputs;  ///< Indexes of sources.
+  Union inputs;
   int parallelism = 1;
   std::map<std::string, std::string> column_map;
 };
@@ -32,14 +55,29 @@ struct Plan {
   std::string identity;     ///< Says whose state a run uses; a hash.
   std::string fingerprint;  ///< Changes with any option that a saved run cannot follow.
   std::vector<SourceNode> sources;
+  std::vector<TransformNode> transforms;
   std::vector<SinkNode> sinks;
+  std::vector<Producer> order;  ///< Each producer after its inputs.
+
+  size_t producers() const { return sources.size() + transforms.size(); }
+  bool IsSource(Producer producer) const { return producer < sources.size(); }
+  const TransformNode& TransformAt(Producer producer) const { return transforms[producer - sources.size()]; }
+  /// All that a producer reads.
+  Union InputsOf(Producer producer) const;
+  /// All that the sinks read.
+  Union SinkInputs() const;
+  /// The sources whose rows reach any of `producers`, in order.
+  std::vector<size_t> SourcesOf(const Union& producers) const;
+  /// Whether rows may come from it until the job is stopped.
+  bool IsEndless(const Union& producers) const;
 
   /// Whether some sink keeps the job from taking checkpoints before its end.
   bool IsSinglePass() const;
 };
 
-/// The options that every source, or every sink, takes beside its own.
+/// The options that every source, transform or sink takes beside its own.
 const OptionTable& CommonSourceOptions();
+const OptionTable& CommonTransformOptions();
 const OptionTable& CommonSinkOptions();
 
 /// Records every mistake in `diagnostics`. The plan is usable only if there is none.

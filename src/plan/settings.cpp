@@ -55,10 +55,11 @@ constexpr Option kByteRate{
     .key = "read_limit.bytes_per_second", .type = kInteger, .help = "Most bytes a second for each reader.", .min = 1};
 constexpr Option kMaxRejects{
     .key = "rejects.max", .type = kInteger, .fallback = "0", .help = "Bad rows that may go to the dead-letter queue."};
-constexpr Option kShade{.key = "shade.identifier",
-                        .fallback = "default",
-                        .help = "give passwords through variables",
-                        .role = OptionRole::kUnsupported};
+constexpr Option kShade{
+    .key = "shade.identifier",
+    .fallback = "default",
+    .help = "In SeaTunnel jobs, base64 says that password, username, auth and token are so encoded."};
+constexpr Option kJobId{.key = "job.id", .help = "Gives this run of the job a state of its own."};
 
 int UsableCores() {
   cpu_set_t cores;
@@ -84,13 +85,13 @@ int64_t ParseMemory(const Options& options) {
 const OptionTable& Settings::Table() {
   static const OptionTable table =
       OptionTable{kName,    kJobMode,    kParallelism, kMemory,   kQueueCapacity, kInterval, kTimeout,
-                  kRetries, kRetryPause, kRowRate,     kByteRate, kMaxRejects,    kShade} +
+                  kRetries, kRetryPause, kRowRate,     kByteRate, kMaxRejects,    kShade,    kJobId} +
       IgnoredOptions("execution.*, flink.*, spark.*, jars, tag_filter, custom_parameters, savemode.execute.location");
   return table;
 }
 
 Settings Settings::From(const JobSpec& job, Diagnostics& diagnostics) {
-  const bool is_seatunnel = job.dialect == JobSpec::Dialect::kSeaTunnel;
+  const bool is_seatunnel = job.is_seatunnel();
   const size_t errors_before = diagnostics.errors.size();
   const Options options(job.env, Table(), diagnostics, /*strict=*/!is_seatunnel);
   Settings settings;
@@ -99,6 +100,7 @@ Settings Settings::From(const JobSpec& job, Diagnostics& diagnostics) {
     return is_seatunnel || options.Has(option) ? static_cast<int>(options.Integer(option)) : own_default;
   };
   settings = {.name = options.Has(kName) ? options.String(kName) : job.name,
+              .job_id = options.String(kJobId),
               .streaming = options.String(kJobMode) == "STREAMING",
               .parallelism = integer(kParallelism, std::min(UsableCores(), kMostDefaultReaders)),
               .queue_rows = options.Integer(kQueueCapacity),
@@ -109,7 +111,12 @@ Settings Settings::From(const JobSpec& job, Diagnostics& diagnostics) {
               .first_retry_pause = std::chrono::seconds(integer(kRetryPause, 1)),
               .rows_per_second = options.Integer(kRowRate),
               .bytes_per_second = options.Integer(kByteRate),
-              .max_rejects = options.Integer(kMaxRejects)};
+              .max_rejects = options.Integer(kMaxRejects),
+              .has_reject_limit = options.Has(kMaxRejects)};
+  if (options.Has(kShade)) {  // a SeaTunnel job has lost the key by now
+    diagnostics.errors.push_back(
+        options.Mistake(kShade, "only SeaTunnel's jobs have encoded credentials", "give passwords through variables"));
+  }
   diagnostics.Try(job.where, [&] { settings.memory_bytes = ParseMemory(options); });
   return settings;
 }

@@ -9,6 +9,7 @@ namespace culvert {
 /// A job's `env` block.
 struct Settings {
   std::string name;
+  std::string job_id;  ///< Tells apart runs of one job that each have their own state.
   bool streaming = false;
   int parallelism = 1;
   int64_t memory_bytes = 0;
@@ -21,6 +22,8 @@ struct Settings {
   int64_t rows_per_second = 0;  ///< For each reader; 0 for no limit.
   int64_t bytes_per_second = 0;
   int64_t max_rejects = 0;
+  bool has_reject_limit = false;
+  bool rejects_by_share = false;  ///< Instead of `max_rejects`: bad rows are set aside until most rows are bad.
 
   static const OptionTable& Table();
   static Settings From(const JobSpec& job, Diagnostics& diagnostics);

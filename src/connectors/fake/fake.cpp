@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <ranges>
 
 #include "api/declared_schema.h"
 #include "connectors/builtin.h"
@@ -189,6 +190,12 @@ class FakeSource final : public Source {
       return;
     }
     for (const auto& block : tables->children) tables_.emplace_back(options.Nested(block, TableOptions()), name);
+  }
+
+  Span span() const override { return Span::kAsJob; }
+
+  std::optional<std::vector<TableSchema>> DeclaredTables() const override {
+    return std::vector<TableSchema>(std::from_range, tables_ | std::views::transform(&FakeTable::schema));
   }
 
   SourceCatalog Discover(const RunContext& context, const Wishes& wishes) const override {

@@ -1,0 +1,155 @@
+#include "engine/kept_rows.h"
+
+#include <algorithm>
+#include <deque>
+#include <ranges>
+#include <set>
+
+#include "engine/spool.h"
+
+namespace culvert {
+namespace {
+
+constexpr int64_t kPartBytes = 2 << 20;
+constexpr const char* kListName = "parts.json";
+
+std::vector<Batch> ReadPart(const Path& folder, const KeptPart& part) {
+  return ReadBatches(folder / part.file, part.offset, part.table, part.rows);
+}
+
+class KeptParts final : public KeptTable {
+ public:
+  KeptParts(Path folder, std::vector<KeptPart> parts) : folder_(std::move(folder)), parts_(std::move(parts)) {}
+
+  int64_t rows() const override {
+    return std::ranges::fold_left(parts_ | std::views::transform(&KeptPart::rows), int64_t{0}, std::plus{});
+  }
+  size_t parts() const override { return parts_.size(); }
+  std::vector<Batch> Read(size_t part) const override { return ReadPart(folder_, parts_[part]); }
+
+ private:
+  Path folder_;
+  std::vector<KeptPart> parts_;
+};
+
+class PartEnumerator final : public Enumerator {
+ public:
+  PartEnumerator(const Json& parts, const Json& position)
+      : parts_(parts), next_(position.is_null() ? 0 : position.get<size_t>()) {}
+
+  std::variant<Split, Idle, End> Next() override {
+    if (next_ >= parts_.size()) return End{};
+    const Json& part = parts_[next_++];
+    return Split{part.at("table"), part, Split::Kind::kRepeatable};
+  }
+
+  std::optional<Json> Snapshot() const override { return Json(next_); }
+
+ private:
+  const Json& parts_;
+  size_t next_;
+};
+
+class PartReader final : public Reader {
+ public:
+  explicit PartReader(Path folder) : folder_(std::move(folder)) {}
+
+  void Open(const Split& split) override { batches_.assign_range(ReadPart(folder_, split.spec)); }
+
+  std::variant<CheckedBatch, Idle, End> Fetch(Clock::time_point /*deadline*/) override {
+    if (batches_.empty()) return End{};
+    CheckedBatch next{std::move(batches_.front())};
+    batches_.pop_front();
+    return next;
+  }
+
+ private:
+  Path folder_;
+  std::deque<Batch> batches_;
+};
+
+class KeptSource final : public Source {
+ public:
+  SourceCatalog Discover(const RunContext& /*context*/, const Wishes& /*wishes*/) const override { return {}; }
+  void CheckUnchanged(const RunContext& /*context*/, const SourceCatalog& /*catalog*/) const override {}
+
+  std::unique_ptr<Enumerator> MakeEnumerator(const RunContext& /*context*/, const SourceCatalog& catalog,
+                                             const Json& position) const override {
+    return std::make_unique<PartEnumerator>(catalog.details.at("parts"), position);
+  }
+
+  std::unique_ptr<Reader> MakeReader(const RunContext& /*context*/, const SourceCatalog& catalog) const override {
+    return std::make_unique<PartReader>(catalog.details.at("folder").get<std::string>());
+  }
+};
+
+}  // namespace
+
+void KeptRows::Writer::Write(Producer producer, const Batch& batch, int64_t place) {
+  Output& output = outputs_[producer];
+  if (!output.waiting.empty() && (place != output.place || batch.table != output.waiting.front().table)) Flush(output);
+  output.place = place;
+  output.waiting.push_back(batch);
+  output.waiting_bytes += batch.Bytes();
+  if (output.waiting_bytes >= kPartBytes) Flush(output);
+}
+
+void KeptRows::Writer::Flush(Output& output) const {
+  if (output.waiting.empty()) return;
+  if (output.file == nullptr) {
+    CreateFolders(folder_);
+    output.file = std::make_unique<DurableFile>(folder_ / RandomId());
+  }
+  KeptPart part{output.waiting.front().table, output.file->path().filename(), output.file->size(), 0, output.place};
+  part.rows = WriteBatches(std::exchange(output.waiting, {}), *output.file);
+  output.waiting_bytes = 0;
+  output.parts.push_back(std::move(part));
+}
+
+void KeptRows::Add(Writer& writer) {
+  for (auto& [producer, output] : writer.outputs_) {
+    writer.Flush(output);
+    output.file->Close();
+    parts_[producer].append_range(output.parts);
+    std::ranges::stable_sort(parts_[producer], {}, &KeptPart::place);
+  }
+  writer.outputs_.clear();
+}
+
+void KeptRows::Save(const std::vector<bool>& is_wanted) {
+  std::erase_if(parts_, [&](const auto& entry) { return !is_wanted[entry.first]; });
+  CreateFolders(folder_);
+  WriteFileAtomically(folder_ / kListName, Json(parts_).dump());
+  std::set<std::string> used{kListName};
+  for (const auto& part : parts_ | std::views::values | std::views::join) used.insert(part.file);
+  for (const auto& file : ListFolder(folder_)) {
+    if (!used.contains(file.filename())) std::filesystem::remove_all(file);
+  }
+}
+
+void KeptRows::Load() {
+  std::filesystem::remove_all(ScratchFolder());
+  Json::parse(ReadWholeFile(folder_ / kListName)).get_to(parts_);
+}
+
+std::shared_ptr<const KeptTable> KeptRows::TableOf(const Union& producers, size_t table) const {
+  std::vector<KeptPart> parts;
+  for (const Producer producer : producers) {
+    const auto found = parts_.find(producer);
+    if (found == parts_.end()) continue;
+    std::ranges::copy_if(found->second, std::back_inserter(parts),
+                         [&](const KeptPart& part) { return part.table == table; });
+  }
+  return std::make_shared<KeptParts>(folder_, std::move(parts));
+}
+
+const Source& KeptRows::AsSource() const {
+  static const KeptSource source;
+  return source;
+}
+
+const SourceCatalog& KeptRows::CatalogOf(Producer producer) {
+  return catalogs_[producer] = {.details = {{"folder", folder_.string()}, {"parts", parts_[producer]}}};
+}
+
+}  // namespace culvert

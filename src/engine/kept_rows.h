@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "io/local_file.h"
+#include "plan/plan.h"
+
+namespace culvert {
+
+/// Some rows of one table, as an Arrow IPC stream inside a file.
+struct KeptPart {
+  size_t table = 0;
+  std::string file;
+  int64_t offset = 0;
+  int64_t rows = 0;
+  int64_t place = 0;  ///< Parts are read in this order.
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeptPart, table, file, offset, rows, place)
+
+/// The outputs that the early part of a run keeps on disk for later steps. Once they are complete, any thread may read.
+class KeptRows {
+ public:
+  /// Writes on one thread.
+  class Writer {
+   public:
+    explicit Writer(const KeptRows& kept) : folder_(kept.folder_) {}
+
+    /// Batches of one place keep their order.
+    void Write(Producer producer, const Batch& batch, int64_t place);
+
+   private:
+    friend KeptRows;
+    struct Output {
+      std::unique_ptr<DurableFile> file;
+      std::vector<Batch> waiting;
+      int64_t waiting_bytes = 0;
+      int64_t place = 0;
+      std::vector<KeptPart> parts;
+    };
+
+    void Flush(Output& output) const;
+
+    Path folder_;
+    std::map<Producer, Output> outputs_;
+  };
+
+  explicit KeptRows(Path folder) : folder_(std::move(folder)) {}
+
+  /// Makes the writer's rows durable and readable.
+  void Add(Writer& writer);
+  /// Stores the list of the producers that `is_wanted` marks, and deletes every other file.
+  void Save(const std::vector<bool>& is_wanted);
+  /// Takes up what was last saved.
+  void Load();
+
+  std::shared_ptr<const KeptTable> TableOf(const Union& producers, size_t table) const;
+  /// A source that reads the output whose catalog it is given.
+  const Source& AsSource() const;
+  const SourceCatalog& CatalogOf(Producer producer);
+
+  Path ScratchFolder() const { return folder_ / "scratch"; }
+
+ private:
+  Path folder_;
+  std::map<Producer, std::vector<KeptPart>> parts_;
+  std::map<Producer, SourceCatalog> catalogs_;
+};
+
+}  // namespace culvert

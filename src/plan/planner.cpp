@@ -1,0 +1,245 @@
+#include <algorithm>
+#include <format>
+#include <ranges>
+
+#include "api/declared_schema.h"
+#include "data/java_regex.h"
+#include "plan/stages.h"
+#include "plan/wiring.h"
+
+namespace culvert {
+namespace {
+
+constexpr Option kParallelism{.key = "parallelism",
+                              .type = OptionType::kInteger,
+                              .help = "Readers or writers of this plugin, instead of the job's.",
+                              .role = OptionRole::kTuning,
+                              .min = 1,
+                              .max = 256};
+constexpr Option kKey{
+    .key = "key", .type = OptionType::kList, .help = "Columns that identify a row, instead of the source's own key."};
+constexpr Option kExcludeColumns{
+    .key = "exclude_columns", .type = OptionType::kList, .help = "Columns not to read; `*` is allowed."};
+constexpr Option kColumnNames{
+    .key = "column_names", .type = OptionType::kList, .help = "New names for all columns of the output, in order."};
+constexpr Option kTablePattern{.key = "table_match_regex",
+                               .help = "Matches the whole path of the tables to transform; others pass unchanged."};
+constexpr Option kTableTransforms{
+    .key = "table_transform",
+    .type = OptionType::kTree,
+    .help = "A list of this transform's options for single tables, each with `table_path`."};
+constexpr Option kTablePath{.key = "table_path", .help = "The table that these options are for.", .required = true};
+constexpr Option kColumnMap{
+    .key = "column_map", .type = OptionType::kMap, .help = "New names for columns, by old name."};
+
+template <typename Product>
+const Plugin<Product>& FindPlugin(const std::vector<Plugin<Product>>& plugins, const PluginSpec& spec,
+                                  std::string_view role) {
+  Strings names;
+  for (const auto& plugin : plugins) {
+    if (plugin.IsCalled(spec.type)) return plugin;
+    names.push_back(plugin.name);
+  }
+  throw spec.options.Mistake(std::format("there is no {} called '{}'", role, Excerpt(spec.type)),
+                             DidYouMean(spec.type, names, std::format("the {}s are {}", role, Join(names, ", "))));
+}
+
+/// With options for single tables, those for the other tables may be left out.
+OptionTable TableOfOptions(const OptionTable& own, const PluginSpec& spec) {
+  OptionTable table = own;
+  if (spec.options.Find(kTableTransforms.key) == nullptr) return table;
+  for (auto& option : table) option.required = false;
+  return table;
+}
+
+class Planner {
+ public:
+  Planner(const JobSpec& job, const Registry& registry, Diagnostics& diagnostics)
+      : job_(job), registry_(registry), diagnostics_(diagnostics) {}
+
+  Plan Make() {
+    const size_t errors_before = diagnostics_.errors.size();
+    plan_.settings = Settings::From(job_, diagnostics_);
+    if (job_.sources.empty()) diagnostics_.errors.emplace_back(Code::kJob, "this job has no source", "", job_.where);
+    if (job_.sinks.empty()) diagnostics_.errors.emplace_back(Code::kJob, "this job has no sink", "", job_.where);
+    for (const auto& spec : job_.sources) AddSource(spec);
+    for (const auto& spec : job_.transforms) AddTransform(spec);
+    for (const auto& spec : job_.sinks) AddSink(spec);
+    if (!job_.sources.empty() && !job_.sinks.empty()) Wire(job_, plan_, diagnostics_);
+    if (CanSetPaces()) SetPaces();
+    if (diagnostics_.errors.size() == errors_before) FinishWiredPlan();
+    const std::string& name = plan_.settings.name;
+    plan_.identity = StableHash((name.empty() ? job_.origin : "name\n" + name) + variables_ + plan_.settings.job_id);
+    plan_.fingerprint = StableHash(std::format("{}{}", plan_.settings.streaming, options_));
+    return std::move(plan_);
+  }
+
+ private:
+  /// Calls `fill(plugin, options)` if the block's options are right.
+  template <typename Product, typename Fill>
+  void Configure(const PluginSpec& spec, const std::vector<Plugin<Product>>& plugins, std::string_view role,
+                 const OptionTable& common, const Fill& fill) {
+    diagnostics_.Try(spec.options.where, [&] {
+      const Plugin<Product>& plugin = FindPlugin(plugins, spec, role);
+      const size_t errors_before = diagnostics_.errors.size();
+      const Options options(spec.options, TableOfOptions(plugin.options, spec) + common, diagnostics_,
+                            /*strict=*/!job_.is_seatunnel());
+      if (diagnostics_.errors.size() > errors_before) return;
+      options_ += plugin.name + options.Fingerprint();
+      variables_ += options.VariablesFingerprint();
+      fill(plugin, options);
+    });
+  }
+
+  void AddSource(const PluginSpec& spec) {
+    SourceNode& node = plan_.sources.emplace_back();
+    Configure(spec, registry_.sources, "source", CommonSourceOptions(),
+              [&](const auto& plugin, const Options& options) {
+                node = {.plugin = plugin.name,
+                        .source = plugin.make(options),
+                        .parallelism = options.Has(kParallelism) ? static_cast<int>(options.Integer(kParallelism))
+                                                                 : plan_.settings.parallelism,
+                        .key = options.List(kKey),
+                        .excluded_columns = options.List(kExcludeColumns),
+                        .column_names = options.List(kColumnNames)};
+                plan_.settings.streaming |= node.source->span() == Span::kEndless;
+              });
+  }
+
+  void AddTransform(const PluginSpec& spec) {
+    TransformNode& added = plan_.transforms.emplace_back();
+    Configure(spec, registry_.transforms, "transform", CommonTransformOptions(),
+              [&](const auto& plugin, const Options& options) {
+                TransformNode node{.plugin = plugin.name,
+                                   .where = spec.options.where,
+                                   .table_pattern = options.String(kTablePattern),
+                                   .column_names = options.List(kColumnNames)};
+                if (const ConfigNode* pattern = options.Node(kTablePattern)) CheckJavaRegex(*pattern);
+                if (const ConfigNode* tables = options.Node(kTableTransforms)) {
+                  for (const auto& block : tables->children) {
+                    const Options own = options.Nested(block, plugin.options + OptionTable{kTablePath});
+                    node.by_table[own.String(kTablePath)] = plugin.make(own);
+                  }
+                }
+                if (node.by_table.empty() ||
+                    std::ranges::any_of(plugin.options, [&](const Option& option) { return options.Has(option); })) {
+                  for (const auto& option : plugin.options) {
+                    if (option.required && !options.Has(option))
+                      throw options.Mistake(option, std::format("option '{}' is missing", option.key),
+                                            std::string(option.help));
+                  }
+                  node.transform = plugin.make(options);
+                  node.traits = node.transform->traits();
+                }
+                if (!node.by_table.empty() || !node.table_pattern.empty()) MergeTraits(node);
+                added = std::move(node);
+              });
+  }
+
+  /// For a transform that differs by table.
+  static void MergeTraits(TransformNode& node) {
+    node.traits = {.wants_original = node.traits.wants_original};
+    const auto add = [&](const Transform& transform) {
+      if (transform.traits().tables.size() > 1 || transform.PaceFor(std::nullopt) != Pace::kRowWise)
+        throw Error(Code::kJob, "only a transform that works row by row can differ by table");
+      node.traits.wants_original |= transform.traits().wants_original;
+    };
+    if (node.transform != nullptr) add(*node.transform);
+    for (const auto& transform : std::views::values(node.by_table)) add(*transform);
+  }
+
+  void AddSink(const PluginSpec& spec) {
+    SinkNode& node = plan_.sinks.emplace_back();
+    Configure(spec, registry_.sinks, "sink", CommonSinkOptions(), [&](const auto& plugin, const Options& options) {
+      node = {.plugin = plugin.name,
+              .sink = plugin.make(options),
+              .parallelism = static_cast<int>(options.Integer(kParallelism)),
+              .column_map = options.Map(kColumnMap)};
+      if (plan_.settings.streaming && node.sink->traits().single_pass) {
+        throw Error(Code::kJob, "a streaming job cannot write to a single file",
+                    "name a folder, with a '/' at its end");
+      }
+    });
+  }
+
+  bool CanSetPaces() const {
+    return plan_.order.size() == plan_.producers() &&
+           std::ranges::none_of(plan_.sources, [](const SourceNode& node) { return node.source == nullptr; });
+  }
+
+  void SetPaces() {
+    for (auto& node : plan_.transforms) {
+      if (node.transform == nullptr) continue;
+      diagnostics_.Try(node.where, [&] {
+        std::optional<size_t> endless;
+        for (size_t input = 0; input < node.inputs.size(); ++input) {
+          if (!plan_.IsEndless(node.inputs[input])) continue;
+          if (endless) {
+            throw Error(Code::kJob,
+                        std::format("this query cannot be streamed: it reads '{}' and '{}', which both never end",
+                                    node.traits.tables[*endless], node.traits.tables[input]),
+                        "a stream can be joined to a bounded source, such as a file or a table; for the rows of "
+                        "both, name them in plugin_input");
+          }
+          endless = input;
+        }
+        node.pace = node.transform->PaceFor(endless);
+        node.stream = endless.value_or(0);
+      });
+    }
+  }
+
+  void FinishWiredPlan() {
+    for (auto& sink : plan_.sinks) {
+      if (sink.parallelism != 0) continue;
+      for (const size_t source : plan_.SourcesOf(sink.inputs))
+        sink.parallelism = std::max(sink.parallelism, plan_.sources[source].parallelism);
+    }
+    const Stages stages(plan_, plan_.SinkInputs());
+    std::vector<int> feeders(plan_.producers());
+    for (const bool early : {true, false}) {
+      for (const Producer origin : early ? stages.early_origins : stages.origins) {
+        for (const Producer reached : stages.Downstream(plan_, origin, early) | std::views::drop(1)) {
+          const TransformNode& node = plan_.TransformAt(reached);
+          if (node.pace != Pace::kStateful || ++feeders[reached] != 2) continue;
+          diagnostics_.errors.emplace_back(Code::kJob, "this transform needs its rows in order, so from one source",
+                                           "give each source a pipeline of its own", node.where);
+        }
+      }
+    }
+    plan_.settings.rejects_by_share = job_.is_mole_file && plan_.settings.streaming && !plan_.settings.has_reject_limit;
+  }
+
+  const JobSpec& job_;
+  const Registry& registry_;
+  Diagnostics& diagnostics_;
+  Plan plan_;
+  std::string options_;
+  std::string variables_;
+};
+
+}  // namespace
+
+const OptionTable& CommonSourceOptions() {
+  static const OptionTable table{kOutputNameOption, kParallelism, kKey, kExcludeColumns, kColumnNames};
+  return table;
+}
+
+const OptionTable& CommonTransformOptions() {
+  static const OptionTable table =
+      OptionTable{kInputNamesOption, kOutputNameOption, kTablePattern, kTableTransforms, kColumnNames} +
+      IgnoredOptions("parallelism");
+  return table;
+}
+
+const OptionTable& CommonSinkOptions() {
+  static const OptionTable table =
+      OptionTable{kInputNamesOption, kParallelism, kColumnMap} + IgnoredOptions("multi_table_sink_replica");
+  return table;
+}
+
+Plan MakePlan(const JobSpec& job, const Registry& registry, Diagnostics& diagnostics) {
+  return Planner(job, registry, diagnostics).Make();
+}
+
+}  // namespace culvert
