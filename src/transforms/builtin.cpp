@@ -1,6 +1,9 @@
 #include "transforms/builtin.h"
 
+#include <array>
 #include <format>
+
+#include "transforms/json/register.h"
 
 namespace culvert {
 namespace {
@@ -24,6 +27,12 @@ void RegisterTransforms(Registry& registry) {
   RegisterTextTransforms(registry);
   RegisterMask(registry);
   RegisterTimestampAdd(registry);
+  registry.transforms.append_range(
+      std::array{transforms::JsonPathPlugin(), transforms::ExtractorPlugin(), transforms::SparkJsonPlugin()});
+  RegisterSql(registry);
+  RegisterScript(registry);
+  RegisterIpLocation(registry);
+  RegisterWindowAggregate(registry);
   AddRefused("DynamicCompile", "a JVM", "write the code in JavaScript for script-processor, or as a query for Sql",
              registry);
   for (const char* name : {"LLM", "Embedding"}) {

@@ -10,7 +10,6 @@ void RegisterTransforms(Registry& registry);
 // Each one's entry point.
 void RegisterColumnTransforms(Registry& registry);
 void RegisterIpLocation(Registry& registry);
-void RegisterJsonTransforms(Registry& registry);
 void RegisterMask(Registry& registry);
 void RegisterRowKindTransforms(Registry& registry);
 void RegisterScript(Registry& registry);

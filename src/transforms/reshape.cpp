@@ -49,6 +49,14 @@ class FunctionTransform final : public Transform {
 Layout::Layout(const TableSchema& input)
     : table_(input), inputs_(input.columns.size()), origins_(std::from_range, std::views::iota(size_t{0}, inputs_)) {}
 
+Layout Layout::AllComputed(const TableSchema& input, TableSchema output) {
+  Layout layout(input);
+  layout.computed_ = output.columns.size();
+  layout.origins_.assign_range(std::views::iota(layout.inputs_, layout.inputs_ + layout.computed_));
+  layout.table_ = std::move(output);
+  return layout;
+}
+
 void Layout::Put(Column column, size_t origin) {
   const auto same = std::ranges::find(table_.columns, column.name, &Column::name);
   if (same == table_.columns.end()) {

@@ -13,6 +13,9 @@ class Layout {
  public:
   explicit Layout(const TableSchema& input);
 
+  /// For an output of which every column is computed.
+  static Layout AllComputed(const TableSchema& input, TableSchema output);
+
   TableSchema& table() { return table_; }
 
   /// Appends the next computed column, or puts it in place of the column of that name.

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/cells.h"
+
+namespace culvert::transforms {
+
+/// A JSONPath as Jayway's library reads it: members, indexes, slices, `*`, `..`, filters, and functions such as
+/// `length()` at the end. Values keep their exact text. For one thread.
+class JsonPath {
+ public:
+  /// Throws Code::kJob if `text` is no path.
+  explicit JsonPath(std::string_view text);
+  JsonPath(JsonPath&&) noexcept;
+  ~JsonPath();
+
+  /// The JSON text at the path, or NULL if there is none; a path that can match several gives an array. It points into
+  /// `json` or `store`. Throws Code::kData if `json` is not JSON.
+  Cell Read(Cell json, CellStore& store) const;
+
+  /// The name in a path that starts with one member and does not go back to the root.
+  std::optional<std::string> FirstName() const;
+  bool StartsWithIndex() const;
+  /// Makes the path start inside that member.
+  void DropFirstName();
+  bool is_root() const;
+
+  struct Steps;
+
+ private:
+  std::unique_ptr<Steps> steps_;
+};
+
+/// JSON for text that leaves out quotes or uses single ones, as SeaTunnel's parser allows; nothing for other text.
+std::optional<std::string> RepairJson(std::string_view text);
+
+}  // namespace culvert::transforms

@@ -1,0 +1,253 @@
+#include <algorithm>
+#include <format>
+#include <limits>
+
+#include "base/text.h"
+#include "base/typography.h"
+#include "transforms/json/json_path_steps.h"
+
+namespace culvert::transforms {
+namespace {
+
+constexpr int kMaxDepth = 100;
+
+/// Takes text in single or double quotes off the front of `rest`, and gives its content; nothing if it is not closed.
+std::optional<std::string> TakeQuoted(std::string_view& rest) {
+  std::string content;
+  for (size_t at = 1; at < rest.size(); ++at) {
+    if (rest[at] == rest[0]) {
+      rest.remove_prefix(at + 1);
+      return content;
+    }
+    at += rest[at] == '\\' && at + 1 < rest.size() ? 1 : 0;
+    content += rest[at];
+  }
+  return std::nullopt;
+}
+
+class PathParser {
+ public:
+  explicit PathParser(std::string_view text) : text_(text), rest_(Trim(text)) {}
+
+  JsonPath::Steps ParseAll() {
+    RefuseTypographicQuote(rest_, {});
+    JsonPath::Steps path;
+    if (!Skip("$") && !Skip("@") && !rest_.starts_with('[')) path.steps.push_back({.names = {Name()}});
+    AddSteps(path);
+    if (!rest_.empty()) throw Expected("its end");
+    path.uses_root_again = uses_root_;
+    return path;
+  }
+
+ private:
+  Error Expected(std::string_view wanted) const {
+    return {Code::kJob, std::format("the path '{}' needs {} at '{}'", Excerpt(text_), wanted, Excerpt(rest_, 20)),
+            "write, for example, $.user.name, $.items[0] or $.items[?(@.price > 10)].sku"};
+  }
+
+  bool Skip(std::string_view text) {
+    return rest_.starts_with(text) && !std::exchange(rest_, rest_.substr(text.size())).empty();
+  }
+  void SkipSpaces() { rest_.remove_prefix(std::min(rest_.find_first_not_of(' '), rest_.size())); }
+  bool SkipSign(std::string_view text) {
+    SkipSpaces();
+    return Skip(text);
+  }
+  void Expect(std::string_view text) {
+    if (!SkipSign(text)) throw Expected(text);
+  }
+  bool AtQuote() const { return rest_.starts_with('\'') || rest_.starts_with('"'); }
+
+  std::string Until(std::string_view any_of) {
+    const size_t size = std::min(rest_.find_first_of(any_of), rest_.size());
+    return std::string(std::exchange(rest_, rest_.substr(size)).substr(0, size));
+  }
+
+  std::string Name() {
+    std::string name = Until(depth_ == 0 ? ".[( " : ".[() =!<>&|,]");
+    if (name.empty()) throw Expected("a name");
+    return name;
+  }
+
+  std::string Quoted() {
+    SkipSpaces();
+    if (auto content = AtQuote() ? TakeQuoted(rest_) : std::nullopt) return std::move(*content);
+    throw Expected("a name in quotes");
+  }
+
+  int64_t Index(int64_t if_missing, bool may_be_missing) {
+    const std::string digits(Trim(Until(":,]")));
+    if (digits.empty() && may_be_missing) return if_missing;
+    if (const auto index = ToInteger(digits)) return *index;
+    throw Expected("an index");
+  }
+
+  PathStep InBrackets() {
+    SkipSpaces();
+    PathStep step;
+    if (Skip("*")) {
+      step.kind = PathStep::Kind::kAll;
+    } else if (Skip("?")) {
+      step = {.kind = PathStep::Kind::kFilter, .filter = std::make_shared<PathFilter>(Chain("||"))};
+    } else if (AtQuote()) {
+      do {
+        step.names.push_back(Quoted());
+      } while (SkipSign(","));
+    } else {
+      step = {.kind = PathStep::Kind::kIndexes, .indexes = {Index(0, rest_.starts_with(':'))}};
+      if (Skip(":")) {
+        step.kind = PathStep::Kind::kSlice;
+        step.indexes.push_back(Index(std::numeric_limits<int64_t>::max(), /*may_be_missing=*/true));
+      }
+      while (step.kind == PathStep::Kind::kIndexes && Skip(","))
+        step.indexes.push_back(Index(0, /*may_be_missing=*/false));
+    }
+    Expect("]");
+    return step;
+  }
+
+  void AddSteps(JsonPath::Steps& path) {
+    while (rest_.starts_with('.') || rest_.starts_with('[')) {
+      const bool at_any_depth = Skip("..");
+      if (!at_any_depth) Skip(".");
+      PathStep step =
+          Skip("[") ? InBrackets() : (Skip("*") ? PathStep{PathStep::Kind::kAll} : PathStep{.names = {Name()}});
+      step.at_any_depth = at_any_depth;
+      if (step.names.size() == 1 && Skip("()")) {
+        path.function = step.names[0];
+        if (std::ranges::contains(SplitTrimmed("length size min max sum avg keys first last", ' '), path.function))
+          return;
+        throw Expected("one of the functions length, min, max, sum, avg, keys, first and last");
+      }
+      path.steps.push_back(std::move(step));
+    }
+  }
+
+  PathFilter Chain(const std::string& sign) {
+    if (++depth_ > kMaxDepth) throw Expected("less nesting");
+    PathFilter chain{.sign = sign};
+    do {
+      chain.operands.push_back(sign == "||" ? Chain("&&") : Test());
+    } while (SkipSign(sign));
+    --depth_;
+    return chain;
+  }
+
+  PathFilter Test() {
+    const bool negated = SkipSign("!");
+    PathFilter test;
+    if (SkipSign("(")) {
+      test = Chain("||");
+      Expect(")");
+    } else {
+      test = Comparison();
+    }
+    return negated ? PathFilter{.sign = "!", .operands = {test}} : test;
+  }
+
+  PathFilter Comparison() {
+    PathFilter test{.sign = "exists", .operands = {Operand()}};
+    if (SkipSign("=~")) {
+      Expect("/");
+      std::string pattern;
+      while (!Skip("/")) {
+        if (rest_.empty()) throw Expected("/");
+        const size_t size = std::min<size_t>(rest_[0] == '\\' ? 2 : 1, rest_.size());
+        pattern += std::exchange(rest_, rest_.substr(size)).substr(0, size);
+      }
+      test.sign = "=~";
+      const std::string flags = Until(" )&|");
+      CheckJavaRegex(ConfigNode::String(pattern));
+      test.regex = std::make_shared<JavaRegex>(pattern, flags.contains('i') ? "i" : "");
+      return test;
+    }
+    for (const char* sign : {"==", "!=", "<=", ">=", "<", ">", "in", "nin", "contains", "size"}) {
+      if (!Skip(sign)) continue;
+      test.sign = sign;
+      test.operands.push_back(Operand());
+      break;
+    }
+    return test;
+  }
+
+  PathFilter Operand() {
+    SkipSpaces();
+    PathFilter operand;
+    if (rest_.starts_with('$') || rest_.starts_with('@')) {
+      JsonPath::Steps path{.from_root = Skip("$")};
+      uses_root_ |= path.from_root || !Skip("@");
+      AddSteps(path);
+      operand.path = std::move(path);
+    } else if (AtQuote()) {
+      AppendJsonString(Quoted(), operand.literal);
+    } else if (Skip("[")) {
+      operand.literal = RepairJson("[" + Until("]") + "]").value_or("");
+      Expect("]");
+    } else if (const ConfigNode word = ConfigNode::Unquoted(Until(" )&|=!<>"));
+               word.kind != ConfigNode::Kind::kString) {
+      operand.literal = word.ToJson();
+    }
+    if (!operand.path && operand.literal.empty()) throw Expected("a path, a number or quoted text");
+    return operand;
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
+  int depth_ = 0;
+  bool uses_root_ = false;
+};
+
+/// Each returns whether it took a whole value off the front of `rest`.
+bool RepairValue(std::string_view& rest, bool is_key, int depth, std::string& out);
+
+bool RepairMembers(std::string_view& rest, int depth, std::string& out) {
+  const bool is_object = rest[0] == '{';
+  const auto take = [&](char sign) {
+    rest = Trim(rest);
+    if (!rest.starts_with(sign)) return false;
+    out += std::exchange(rest, rest.substr(1))[0];
+    return true;
+  };
+  take(rest[0]);
+  if (take(is_object ? '}' : ']')) return true;
+  do {
+    if (is_object && !(RepairValue(rest, /*is_key=*/true, depth, out) && take(':'))) return false;
+    if (!RepairValue(rest, /*is_key=*/false, depth, out)) return false;
+  } while (take(','));
+  return take(is_object ? '}' : ']');
+}
+
+bool RepairValue(std::string_view& rest, bool is_key, int depth, std::string& out) {
+  rest = Trim(rest);
+  if (rest.empty() || depth > kMaxDepth) return false;
+  if (!is_key && (rest[0] == '{' || rest[0] == '[')) return RepairMembers(rest, depth + 1, out);
+  if (rest[0] == '"' || rest[0] == '\'') {
+    const std::string_view start = rest;
+    const auto content = TakeQuoted(rest);
+    if (!content) return false;
+    if (start[0] == '"') {
+      out += start.substr(0, start.size() - rest.size());
+    } else {
+      AppendJsonString(*content, out);
+    }
+    return true;
+  }
+  const size_t size = std::min(rest.find_first_of(is_key ? ":" : ",}]"), rest.size());
+  const std::string word(Trim(std::exchange(rest, rest.substr(size)).substr(0, size)));
+  out += (is_key ? ConfigNode::String(word) : ConfigNode::Unquoted(word)).ToJson();
+  return !word.empty();
+}
+
+}  // namespace
+
+JsonPath::Steps ParseJsonPath(std::string_view text) { return PathParser(text).ParseAll(); }
+
+std::optional<std::string> RepairJson(std::string_view text) {
+  std::string json;
+  text = Trim(text);
+  const bool is_repaired =
+      (text.starts_with('{') || text.starts_with('[')) && RepairMembers(text, 0, json) && text.empty();
+  return is_repaired ? std::optional(json) : std::nullopt;
+}
+
+}  // namespace culvert::transforms

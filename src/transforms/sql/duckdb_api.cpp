@@ -1,0 +1,44 @@
+#include "transforms/sql/duckdb_api.h"
+
+#include <dlfcn.h>
+
+#include <format>
+
+#include "base/error.h"
+
+namespace culvert::duck {
+namespace {
+
+void* Library() {
+  static void* const kLibrary = dlopen("libduckdb.so", RTLD_LAZY | RTLD_LOCAL);
+  if (kLibrary == nullptr) {
+    throw Error(Code::kFailed, "SQL needs libduckdb.so, which cannot be loaded",
+                "it belongs with culvert's other libraries; build or install culvert again");
+  }
+  return kLibrary;
+}
+
+}  // namespace
+
+Symbol::Symbol(const char* name) : address_(dlsym(Library(), std::format("duckdb_{}", name).c_str())) {
+  if (address_ == nullptr)
+    throw Error(Code::kFailed, std::format("libduckdb.so has no duckdb_{}", name), "culvert needs DuckDB 1.5");
+}
+
+const Functions& Api() {
+  static const Functions kFunctions;
+  return kFunctions;
+}
+
+std::string TakeText(char* text) {
+  std::string copy = text != nullptr ? text : "";
+  Api().free(text);
+  return copy;
+}
+
+void CheckError(Handle error) {
+  const Owned owned(Api().destroy_error, error);
+  if (error != nullptr) throw Error(Code::kData, Api().error_message(error));
+}
+
+}  // namespace culvert::duck
