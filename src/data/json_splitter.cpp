@@ -2,8 +2,14 @@
 
 #include <simdjson.h>
 
+#include <bit>
+
 #include "base/config_node.h"
 #include "base/text.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 namespace culvert {
 namespace {
@@ -29,6 +35,88 @@ void Validate(ondemand::value value, int depth) {
     throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
   }
 }
+
+/// The fast way for most records: an object of scalars whose strings have no escapes. Any other text, right or wrong,
+/// is left to simdjson.
+class FlatObject {
+ public:
+  /// `json` starts with '{' and ends with '}', which stops every scan but that of a string.
+  explicit FlatObject(std::string_view json) : json_(json), at_(json.begin() + 1) {}
+
+  bool Split(std::vector<JsonSplitter::Member>& members) {
+    do {
+      SkipSpaces();
+      const char* key = at_;
+      if (!SkipString()) return false;
+      JsonSplitter::Member& member = members.emplace_back(std::string_view(key + 1, at_ - 1));
+      if (*at_++ != ':') return false;
+      SkipSpaces();
+      const char* value = at_;
+      if (*value == '"' ? !SkipString() : !SkipScalar()) return false;
+      member.raw = {value, at_};
+      if (*value != 'n') member.text = *value == '"' ? Cell(value + 1, at_ - 1) : member.raw;
+      SkipSpaces();
+    } while (*at_++ == ',');
+    return at_ == json_.end() && (!has_high_bytes_ || IsUtf8(json_));
+  }
+
+ private:
+  void SkipSpaces() {
+    while (*at_ == ' ') ++at_;
+  }
+
+  /// The next quote, backslash, control character or byte above 127, or the end.
+  const char* FindSpecial(const char* at) const {
+#ifdef __SSE2__
+    for (; json_.end() - at >= 16; at += 16) {
+      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+      const __m128i signs =
+          _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')), _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
+      const unsigned found = _mm_movemask_epi8(_mm_or_si128(signs, _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '))));
+      if (found != 0) return at + std::countr_zero(found);
+    }
+#endif
+    while (at != json_.end() && *at != '"' && *at != '\\' && static_cast<signed char>(*at) >= ' ') ++at;
+    return at;
+  }
+
+  bool SkipString() {
+    if (*at_ != '"') return false;
+    const char* at = FindSpecial(at_ + 1);
+    while (at != json_.end() && static_cast<signed char>(*at) < 0) {
+      has_high_bytes_ = true;
+      while (static_cast<signed char>(*at) < 0) ++at;
+      at = FindSpecial(at);
+    }
+    if (at == json_.end() || *at != '"') return false;
+    at_ = at + 1;
+    return true;
+  }
+
+  bool SkipDigits() {
+    const char* start = at_;
+    while (IsDigit(*at_)) ++at_;
+    return at_ != start;
+  }
+
+  bool SkipScalar() {
+    if (*at_ > '9') {
+      const std::string_view word = *at_ == 'n' ? "null" : (*at_ == 't' ? "true" : "false");
+      if (!std::string_view(at_, json_.end()).starts_with(word)) return false;
+      at_ += word.size();
+      return true;
+    }
+    if (*at_ == '-') ++at_;
+    if ((at_[0] == '0' && IsDigit(at_[1])) || !SkipDigits()) return false;
+    if (*at_ != '.') return true;
+    ++at_;
+    return SkipDigits();
+  }
+
+  std::string_view json_;
+  const char* at_;
+  bool has_high_bytes_ = false;
+};
 
 }  // namespace
 
@@ -56,7 +144,7 @@ struct JsonSplitter::Parser {
   }
 };
 
-JsonSplitter::JsonSplitter() : parser_(std::make_unique<Parser>()) {}
+JsonSplitter::JsonSplitter() = default;
 
 JsonSplitter::~JsonSplitter() = default;
 
@@ -65,6 +153,9 @@ Problem JsonSplitter::Split(std::string_view json, CellStore& store) {
   json = Trim(json);
   is_object_ = json.starts_with('{');
   if (!is_object_ && !json.starts_with('[')) return "is not a JSON object or array";
+  if (is_object_ && json.ends_with('}') && FlatObject(json).Split(members_)) return nullptr;
+  members_.clear();
+  if (parser_ == nullptr) parser_ = std::make_unique<Parser>();
   Parser& state = *parser_;
   state.original = json;
   state.padded.assign(json).append(simdjson::SIMDJSON_PADDING, ' ');

@@ -21,8 +21,17 @@ bool IsBareExponent(std::string_view number) {
 }  // namespace
 
 void TypeGuess::ObserveText(std::string_view text) {
-  if (text.empty() || (kinds_ & kText) != 0) return;
-  if (ObserveShortNumber(text)) return;
+  if (!text.empty() && !has_text() && !ObserveTyped(text)) kinds_ |= kText;
+}
+
+bool TypeGuess::UniteDatesAndTimes() {
+  if (kinds_ != (kDate | kWallClock)) return false;
+  kinds_ = kWallClock;
+  return true;
+}
+
+bool TypeGuess::ObserveTyped(std::string_view text) {
+  if (ObserveShortNumber(text)) return true;
   DateTime time;
   int64_t micros = 0;
   if (StartsLikeIsoDate(text) && ParseDateTime(text, time) == nullptr && ToTimestamp(time, 6, micros) == nullptr) {
@@ -35,8 +44,9 @@ void TypeGuess::ObserveText(std::string_view text) {
     kinds_ |= kNumber;
     needs_float_ = true;
   } else {
-    kinds_ |= kText;
+    return false;
   }
+  return true;
 }
 
 bool TypeGuess::ObserveShortNumber(std::string_view text) {
@@ -67,7 +77,7 @@ void TypeGuess::ObserveJson(std::string_view raw) {
   } else if (IsBooleanWord(raw)) {
     kinds_ |= kBoolean;
   } else if (StartsLikeNumber(raw)) {
-    ObserveNumber(raw);
+    if (!ObserveShortNumber(raw)) ObserveNumber(raw);
   } else {
     kinds_ |= kNested;
   }

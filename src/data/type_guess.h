@@ -11,9 +11,17 @@ class TypeGuess {
  public:
   /// A field of a text file. Empty text says nothing about the type.
   void ObserveText(std::string_view text);
+  /// The same, but returns false and observes nothing if the field can only be text.
+  bool ObserveTyped(std::string_view text);
   /// A JSON value other than null, as written. Strings stay text; a mix of kinds is JSON.
   void ObserveJson(std::string_view raw);
   void Merge(const TypeGuess& other);
+
+  /// Makes dates count as midnights if there are wall-clock times too. Returns whether there are both.
+  bool UniteDatesAndTimes();
+
+  bool has_text() const { return (kinds_ & kText) != 0; }
+  bool has_decimal_point() const { return max_scale_ > 0; }
 
   /// A nullable column of the type found.
   Column ToColumn(std::string name) const;
