@@ -2,9 +2,9 @@
 
 import csv
 import datetime as dt
-import gzip
 import io
 import json
+import lzma
 import random
 import resource
 import uuid
@@ -115,7 +115,7 @@ def test_a_late_json_key_or_kind_is_kept(culvert):
     ],
 )
 def test_a_bad_csv_row_names_its_line_and_leaves_no_file(culvert, bad, reason):
-    culvert.write("t.csv", b'id,body\n0,"two\nlines"\n' + b"1,x\n" * 200_000 + bad)
+    culvert.write("t.csv", 'id,body\n0,"twö\nlines"\n'.encode() + b"1,x\n" * 200_000 + bad)
     message = culvert("copy", "t.csv", "out.parquet", "--memory", "8MB", code=1).stderr
     assert "t.csv:200004:" in message
     assert reason in message
@@ -142,10 +142,9 @@ def test_a_bad_json_line_is_named(culvert, bad):
 @pytest.mark.parametrize(
     ("name", "content", "reason"),
     [
-        ("t.csv", gzip.compress(b"a\n1\n"), "compressed"),
-        ("t.csv", "a\n1\n".encode("utf-16"), "UTF-16"),
+        ("t.csv", lzma.compress(b"a\n1\n"), "compressed with xz"),
         ("t.parquet", b"PAR1 cut off", "Parquet"),
-        ("t.json", b'[\n{\n"a": 1\n}\n]', "one whole object on each line"),
+        ("t.json", b"[1, 2]", "array of objects"),
         ("t.dat", b"a\n1\n", "cannot tell the format"),
         ("t.csv", b"", "is empty"),
     ],

@@ -86,8 +86,8 @@ def test_an_unknown_option_warns_in_seatunnel_and_fails_in_mole(culvert):
 
 
 def test_an_option_that_would_change_the_data_is_never_ignored(culvert):
-    job = f"source {{ {FAKE % (1, '')} }}\nsink {{ LocalFile {{ path = out, partition_by = [id] }} }}"
-    assert "'partition_by' is not supported" in culvert("run", culvert.write("job.conf", job), code=2).stderr
+    job = f"source {{ {FAKE % (1, '')} }}\nsink {{ LocalFile {{ path = out, parquet_avro_write_fixed_as_int96 = [id] }} }}"
+    assert "_as_int96' is not supported" in culvert("run", culvert.write("job.conf", job), code=2).stderr
 
 
 def test_check_connect_and_preview_change_nothing(database, culvert):

@@ -13,7 +13,9 @@ inline CLI::Option* AddRepeatable(CLI::App& command, const char* name, Strings& 
 
 /// Adds the ends of `culvert copy`, and the flags that say what to copy.
 inline void AddCopyFlags(CLI::App& command, CopyRequest& copy) {
-  command.add_option("FROM", copy.from, "postgres://user:password@host/db, mysql://…, a file, a folder or a glob")
+  command
+      .add_option("FROM", copy.from,
+                  "postgres://user:password@host/db, mysql://…, a file, folder or glob (also s3:// or hdfs://), or -")
       ->required();
   command.add_option("TO", copy.to, "A database URL, a file, a folder ending in /, or - for standard output")
       ->required();
@@ -27,10 +29,13 @@ inline void AddCopyFlags(CLI::App& command, CopyRequest& copy) {
   AddRepeatable(command, "--from-option", copy.from_options, "An option of the source; see `culvert plugins`")
       ->type_name("K=V");
   AddRepeatable(command, "--to-option", copy.to_options, "An option of the sink")->type_name("K=V");
-  command.add_option("--format", copy.format, "The target's format: csv, tsv, jsonl, json or parquet");
+  command.add_option(
+      "--format", copy.format,
+      "The target's format: csv, tsv, text, jsonl, json, parquet, orc, avro, arrow, excel, xml or binary");
   command.add_option("--mode", copy.mode, "For a target that has data; create, the default, refuses it")
       ->check(CLI::IsMember({"create", "append", "upsert", "replace"}));
   command.add_flag("--allow-empty", copy.allow_empty, "Let an empty source replace a target's rows");
+  command.add_flag("--follow", copy.follow, "Go on with new files, and with what is added to old ones, until stopped");
 }
 
 }  // namespace culvert::cli

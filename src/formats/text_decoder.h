@@ -1,78 +1,104 @@
-// What formats with one record after another in UTF-8 text share: cutting files into pieces, reading a piece block
-// by block, and guessing types.
+// What formats with one record after another in text share: pieces, blocks, and finding columns and their types.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-#include "data/type_guess.h"
+#include "data/text_guess.h"
 #include "formats/format.h"
+#include "formats/text_blocks.h"
 
 namespace culvert {
 
 /// Type guesses by column, in order of first appearance.
 class ColumnGuesses {
  public:
-  /// The column's place, after adding it if it is new.
-  size_t IndexOf(std::string_view name);
-  TypeGuess& operator[](size_t index) { return guesses_[index]; }
+  /// The column's place, after adding it if it is new. It is looked for at `likely` first.
+  size_t IndexOf(std::string_view name, size_t likely = 0);
+  TextGuess& operator[](size_t index) { return guesses_[index]; }
+  const TextGuess& operator[](size_t index) const { return guesses_[index]; }
+  /// Names that differ only in case are one column, unless `other` has both.
   void Merge(const ColumnGuesses& other);
   const Strings& names() const { return names_; }
 
  private:
   Strings names_;
-  std::vector<TypeGuess> guesses_;
+  std::vector<TextGuess> guesses_;
   std::map<std::string, size_t, std::less<>> indexes_;
+};
+
+struct TextSettings {
+  std::string encoding;  ///< Empty to find it from the content.
+  bool tidies = false;   ///< Expect files as people save them.
+  Spelling spelling;
+  Strings text_columns;  ///< Names, with `*`, of columns whose type is not to be guessed.
 };
 
 class TextDecoder : public FileDecoder {
  public:
-  /// Refuses files that are compressed or in UTF-16, and skips a byte order mark.
-  TextDecoder(const RunContext& context, const Path& path);
+  /// `text`, if given, is read in place of the input's own.
+  TextDecoder(const RunContext& context, const FileInput& input, const std::string& encoding,
+              std::unique_ptr<ByteSource> text = nullptr);
 
+  bool has_pieces() const final { return blocks_.is_seekable(); }
   std::optional<FilePiece> PieceAfter(const std::optional<FilePiece>& previous) final;
   void Start(const FilePiece& piece) final;
 
-  /// Adds the started piece's values to `guesses`.
-  virtual void Observe(ColumnGuesses& guesses) = 0;
+  /// The columns that the file names before its rows.
+  virtual Strings names() const { return {}; }
+  /// Adds the next block's values to `guesses`, and returns its size: 0 at the end.
+  virtual size_t Observe(ColumnGuesses& guesses) = 0;
+  /// Called before Next. Both outlive the decoder.
+  virtual void Want(const FileLayout& layout, const TableSchema& wanted) = 0;
 
- protected:
-  /// A block is followed in memory by this many line feeds, so that scanners need no check for the end.
-  static constexpr size_t kPadding = 64;
-
-  /// The length of the whole records at the start of `text`, which more text follows; 0 if none is whole.
-  virtual size_t WholeRecords(std::string_view text) const = 0;
-
-  /// The next whole records of the piece, valid until the next call; empty at its end.
-  std::string_view NextBlock();
-
-  /// Makes the first piece begin `bytes` and `lines` later. For a constructor that has read a header.
-  void SkipHeader(int64_t bytes, int64_t lines);
-  void StartAtTop() { Start({.begin = top_.end, .end = size_, .first_line = top_.end_line}); }
-
-  const std::string& name() const { return name_; }
   /// The line that the next record starts on; subclasses advance it.
   int64_t& line() { return line_; }
 
+ protected:
+  /// See TextBlocks::Cutter.
+  virtual size_t WholeRecords(std::string_view text) const = 0;
+
+  /// The next whole records, followed by TextBlocks::kPadding line feeds; empty at the end.
+  std::string_view NextBlock() { return Read(block_bytes_); }
+  /// For reading a header: the next few records, of which Consume must say how much was used.
+  std::string_view PeekBlock();
+  void Consume(size_t bytes, int64_t lines);
+  bool at_end() const { return blocks_.at_end(); }
+  const FileInput& input() const { return blocks_.input(); }
+
  private:
-  FileHandle file_;
-  std::string name_;
-  int64_t size_;
+  std::string_view Read(size_t bytes);
+
+  TextBlocks blocks_;
   int64_t piece_bytes_;
+  size_t block_bytes_;
   FilePiece top_;  ///< An empty piece that ends where the records begin.
-  std::string buffer_;
-  int64_t position_ = 0;
-  int64_t end_ = 0;
   int64_t line_ = 1;
 };
 
-/// Finds the columns and types of text files, from the first piece if the request allows and else from all of them.
-/// `guesses` holds the columns known from headers; `needs_scan` says that only the rows can name the others.
-FileLayout GuessLayout(const RunContext& context, const std::vector<Path>& files, const LayoutRequest& request,
-                       ColumnGuesses guesses, bool needs_scan,
-                       const std::function<std::unique_ptr<TextDecoder>(const Path&)>& open);
+class TextFormat : public InputFormat {
+ public:
+  /// Where a format has its columns' names.
+  enum class Naming { kHeader, kRows };
 
-/// The error by which a decoder asks for types to be guessed again, from all rows.
-Error Outgrown(const Location& where, std::string_view column);
+  TextFormat(TextSettings settings, Naming naming) : settings_(std::move(settings)), naming_(naming) {}
+
+  /// Types come from a sample if the request allows, and else from all rows.
+  FileLayout Describe(const RunContext& context, const FileList& files, const LayoutRequest& request) const override;
+  std::unique_ptr<FileDecoder> Open(const RunContext& context, const FileInput& input, const FileLayout& layout,
+                                    const TableSchema& wanted) const final;
+
+  /// The layout's table is empty while its columns are not known.
+  virtual std::unique_ptr<TextDecoder> OpenText(const RunContext& context, const FileInput& input,
+                                                const FileLayout& layout) const = 0;
+  const TextSettings& settings() const { return settings_; }
+
+ private:
+  TextSettings settings_;
+  Naming naming_;
+};
+
+/// For each of `wanted`, its place in `names`, or `names.size()`. Case counts only between names of `layout`.
+std::vector<size_t> MatchNames(const Strings& names, const TableSchema& layout, const TableSchema& wanted);
 
 }  // namespace culvert

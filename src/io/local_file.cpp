@@ -1,7 +1,5 @@
 #include "io/local_file.h"
 
-#include <arrow/io/interfaces.h>
-#include <arrow/result.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>
@@ -12,6 +10,8 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/text.h"
+#include "io/arrow_streams.h"
 
 namespace culvert {
 namespace {
@@ -19,31 +19,18 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kWriteBehindBytes = 4 << 20;
+constexpr size_t kScratchMemoryBytes = 256 << 10;
 
-class DurableStream final : public arrow::io::OutputStream {
+class HandleInput final : public InputFile {
  public:
-  explicit DurableStream(DurableFile& file) : file_(file) {}
+  HandleInput(std::shared_ptr<const FileHandle> file, int64_t size) : file_(std::move(file)), size_(size) {}
 
-  arrow::Status Close() override {
-    closed_ = true;
-    return arrow::Status::OK();
-  }
-  bool closed() const override { return closed_; }
-  arrow::Result<int64_t> Tell() const override { return file_.size(); }
-
-  using arrow::io::OutputStream::Write;
-  arrow::Status Write(const void* data, int64_t size) override {
-    try {
-      file_.Write({static_cast<const char*>(data), static_cast<size_t>(size)});
-      return arrow::Status::OK();
-    } catch (const Error& error) {
-      return arrow::Status::IOError(error.what());
-    }
-  }
+  int64_t size() const override { return size_; }
+  void ReadAt(int64_t offset, int64_t size, char* out) const override { file_->ReadAt(offset, size, out); }
 
  private:
-  DurableFile& file_;
-  bool closed_ = false;
+  std::shared_ptr<const FileHandle> file_;
+  int64_t size_;
 };
 
 Path ParentOf(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
@@ -58,8 +45,8 @@ void ThrowFileError(std::string_view action, const Path& path) {
               is_full ? "free some space and run the same command again" : "");
 }
 
-FileHandle::FileHandle(Path path, int flags)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+FileHandle::FileHandle(Path path, int flags, int permissions)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, permissions)) {
   if (descriptor_ < 0) ThrowFileError((flags & O_CREAT) != 0 ? "create" : "open", path_);
 }
 
@@ -86,26 +73,48 @@ void FileHandle::Sync() const {
 
 DurableFile::DurableFile(const Path& path) : file_(path, O_WRONLY | O_CREAT | O_TRUNC) {}
 
-DurableFile::~DurableFile() = default;
-
-void DurableFile::Write(std::string_view bytes) {
-  size_ += std::ssize(bytes);
+void WriteFully(int descriptor, std::string_view bytes, const Path& path) {
   while (!bytes.empty()) {
-    const ssize_t count = write(file_.descriptor(), bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) ThrowFileError("write", path());
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) ThrowFileError("write", path);
     bytes.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-  if (size_ - flushing_ >= kWriteBehindBytes) {  // only a head start for Close, which reports any failure
-    sync_file_range(file_.descriptor(), flushing_, size_ - flushing_, SYNC_FILE_RANGE_WRITE);
-    flushing_ = size_;
   }
 }
 
-std::shared_ptr<arrow::io::OutputStream> DurableFile::AsStream() { return std::make_shared<DurableStream>(*this); }
+void DurableFile::Append(std::string_view bytes) {
+  WriteFully(file_.descriptor(), bytes, path());
+  const int64_t end = size() + std::ssize(bytes);
+  if (end - flushing_ >= kWriteBehindBytes) {  // only a head start for Close, which reports any failure
+    sync_file_range(file_.descriptor(), flushing_, end - flushing_, SYNC_FILE_RANGE_WRITE);
+    flushing_ = end;
+  }
+}
+
+std::shared_ptr<arrow::io::OutputStream> DurableFile::AsStream() { return std::make_shared<ArrowOutput>(*this); }
 
 void DurableFile::Close() {
   file_.Sync();
   SyncFolder(ParentOf(path()));
+}
+
+void ScratchFile::Append(std::string_view bytes) {
+  if (file_ == nullptr && memory_.size() + bytes.size() <= kScratchMemoryBytes) {
+    memory_ += bytes;
+    return;
+  }
+  if (file_ == nullptr) {
+    const char* folder = std::getenv("TMPDIR");
+    const Path path = Path(folder != nullptr && *folder != '\0' ? folder : "/tmp") / ("culvert-" + RandomId());
+    file_ = std::make_shared<FileHandle>(path, O_RDWR | O_CREAT | O_EXCL, /*permissions=*/0600);
+    unlink(path.c_str());
+    WriteFully(file_->descriptor(), std::exchange(memory_, {}), path);
+  }
+  WriteFully(file_->descriptor(), bytes, file_->path());
+}
+
+InputFilePtr ScratchFile::Contents(int64_t max_size) const {
+  if (file_ == nullptr) return MemoryFile(memory_.substr(0, max_size));
+  return std::make_shared<HandleInput>(file_, std::min(max_size, size()));
 }
 
 std::string ReadWholeFile(const Path& path) {
@@ -145,17 +154,6 @@ std::vector<Path> ListFolder(const Path& folder) {
   for (const auto& entry : fs::directory_iterator(folder)) entries.push_back(entry.path());
   std::ranges::sort(entries);
   return entries;
-}
-
-std::vector<Path> ListVisibleFiles(const Path& folder) {
-  std::vector<Path> files;
-  for (const auto& entry : ListFolder(folder)) {
-    const std::string name = entry.filename();
-    if (name.starts_with('.') || (name.starts_with('_') && !name.contains('='))) continue;
-    if (fs::is_regular_file(entry)) files.push_back(entry);
-    if (fs::is_directory(entry) && !fs::is_symlink(entry)) files.append_range(ListVisibleFiles(entry));
-  }
-  return files;
 }
 
 std::vector<Path> ExpandGlob(const std::string& pattern) {

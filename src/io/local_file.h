@@ -3,11 +3,14 @@
 #include <arrow/io/type_fwd.h>
 
 #include <filesystem>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "io/bytes.h"
 
 namespace culvert {
 
@@ -19,7 +22,7 @@ using Path = std::filesystem::path;
 /// An open file or folder, closed with the object.
 class FileHandle {
  public:
-  FileHandle(Path path, int flags);
+  FileHandle(Path path, int flags, int permissions = 0666);
   FileHandle(const FileHandle&) = delete;
   FileHandle& operator=(const FileHandle&) = delete;
   ~FileHandle();
@@ -37,23 +40,38 @@ class FileHandle {
 };
 
 /// A new file whose bytes, and whose name, are on disk once Close has returned.
-class DurableFile {
+class DurableFile final : public ByteSink {
  public:
   explicit DurableFile(const Path& path);
-  ~DurableFile();
 
-  void Write(std::string_view bytes);
   /// The same file for Arrow's writers. Closing the stream does not close the file.
   std::shared_ptr<arrow::io::OutputStream> AsStream();
-  int64_t size() const { return size_; }
   const Path& path() const { return file_.path(); }
-  void Close();
+  void Close() override;
 
  private:
+  void Append(std::string_view bytes) override;
+
   FileHandle file_;
-  int64_t size_ = 0;
   int64_t flushing_ = 0;
 };
+
+/// Bytes put aside until the object and its readers are gone: a few in memory, more in a nameless file under $TMPDIR.
+class ScratchFile final : public ByteSink {
+ public:
+  void Close() override {}
+  /// The bytes written so far, or the first `max_size` of them.
+  InputFilePtr Contents(int64_t max_size = std::numeric_limits<int64_t>::max()) const;
+
+ private:
+  void Append(std::string_view bytes) override;
+
+  std::string memory_;
+  std::shared_ptr<FileHandle> file_;
+};
+
+/// Writes all of `bytes` to a descriptor; errors name `path`.
+void WriteFully(int descriptor, std::string_view bytes, const Path& path);
 
 std::string ReadWholeFile(const Path& path);
 
@@ -71,9 +89,6 @@ void SyncFolder(const Path& folder);
 
 /// The entries of a folder in order of name; none if it does not exist.
 std::vector<Path> ListFolder(const Path& folder);
-
-/// The files under a folder at any depth, in order, without those whose name or folder starts with `.` or `_`.
-std::vector<Path> ListVisibleFiles(const Path& folder);
 
 /// The paths that match a shell pattern, in order.
 std::vector<Path> ExpandGlob(const std::string& pattern);

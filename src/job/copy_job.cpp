@@ -1,5 +1,7 @@
 #include "job/copy_job.h"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <format>
 
@@ -10,6 +12,9 @@
 namespace culvert {
 namespace {
 
+constexpr auto kFileSchemes =
+    std::to_array<std::string_view>({"", "file", "s3", "s3a", "s3n", "oss", "hdfs", "webhdfs", "swebhdfs"});
+
 std::pair<std::string, std::string> SplitPair(const std::string& text, std::string_view flag) {
   const size_t equals = text.find('=');
   if (equals == std::string::npos || equals == 0) throw Error(Code::kJob, std::format("{} takes NAME=VALUE", flag));
@@ -19,19 +24,22 @@ std::pair<std::string, std::string> SplitPair(const std::string& text, std::stri
 /// One end of a copy, as a plugin block under construction.
 class End {
  public:
-  End(const std::string& written, const char* side) : side_(side), address_(FillMoleVariables(written, {})) {
-    const bool is_url = LooksLikeUrl(address_) && !address_.starts_with("file://");
-    if (is_url) {
+  /// `-` is the console if `dash_is_console`, and otherwise a file.
+  End(const std::string& written, const char* side, bool dash_is_console = false)
+      : side_(side), address_(FillMoleVariables(written, {})) {
+    const std::string scheme = LooksLikeUrl(address_) ? Lower(address_.substr(0, address_.find("://"))) : "";
+    if (!std::ranges::contains(kFileSchemes, scheme)) {
       type_ = ParseUrl(address_).scheme;
       if (type_.starts_with("jdbc:")) type_.erase(0, 5);
       Set("url", written);
       address_ = UrlAddress(address_);
-    } else if (address_ == "-") {
+    } else if (address_ == "-" && dash_is_console) {
       type_ = "console";
     } else {
       type_ = "file";
       Set("path", written.starts_with("file://") ? written.substr(7) : written);
-      address_ = std::filesystem::absolute(address_).lexically_normal();
+      if (address_ != "-" && (scheme.empty() || scheme == "file"))
+        address_ = std::filesystem::absolute(address_).lexically_normal();
     }
   }
 
@@ -85,7 +93,8 @@ class End {
 
 ConfigNode CopyToJobFile(const CopyRequest& request) {
   End source(request.from, "FROM");
-  if (source.type() == "console") throw Error(Code::kJob, "standard input cannot be read", "save it to a file first");
+  if (request.follow && source.type() != "file") throw Error(Code::kJob, "--follow works only on files");
+  if (request.follow) source.Set("watch", "true");
   if (source.type() == "file" &&
       (!request.tables.empty() || !request.excluded_tables.empty() || !request.query.empty())) {
     throw Error(Code::kJob, "--table, --exclude-table and --query choose from a database, and FROM is a file",
@@ -98,7 +107,7 @@ ConfigNode CopyToJobFile(const CopyRequest& request) {
   source.Set("exclude_columns", request.excluded_columns);
   source.SetOptions(request.from_options, "--from-option");
 
-  End sink(request.to, "TO");
+  End sink(request.to, "TO", /*dash_is_console=*/request.format.empty());
   sink.Set("table", request.to_table);
   sink.Set("format", request.format);
   sink.SetMap("column_map", request.renames, "--map");

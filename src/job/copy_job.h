@@ -22,6 +22,7 @@ struct CopyRequest {
   std::string format;
   std::string mode = "create";
   bool allow_empty = false;
+  bool follow = false;
 };
 
 /// The job file, in Mole's layout, that does the same. References to variables stay as they were written.

@@ -1,165 +1,237 @@
 #include "connectors/file/destination.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <format>
+#include <set>
 
 #include "base/fail_point.h"
+#include "formats/time_pattern.h"
 
 namespace culvert::file {
 namespace {
 
-namespace fs = std::filesystem;
+using Depth = FileSystem::Depth;
 
-std::vector<Path> DataFiles(const Path& folder) {
-  std::vector<Path> files = ListVisibleFiles(folder);
-  std::erase_if(files, [](const Path& file) { return !FormatOfExtension(file); });
-  return files;
+/// What a folder's data is taken to be: files of the commonest formats, and of the one being written.
+std::vector<FileEntry> DataFiles(const SinkSettings& settings, const FileSystem& files, const std::string& folder) {
+  std::vector<FileEntry> entries = files.List(folder, Depth::kVisible);
+  std::erase_if(entries, [&](const FileEntry& file) {
+    const auto format = FormatOfName(file.path);
+    const bool is_common = format && *format <= Format::kParquet && CodecOfName(file.path) == Codec::kNone;
+    return !is_common && format != settings.encoding.format && !file.path.ends_with(settings.encoding.suffix);
+  });
+  return entries;
 }
 
 struct Site {
   const SinkSettings& settings;
   RunContext context;
-  const Target& target;
-  Path path;
+  FileSystemPtr files;
+  TableSchema table;  ///< The columns in the files.
+  std::string path;
   std::string before;  ///< What Inspect said.
+  /// By path without its number, the next one to try. Shared, since tables may share a folder.
+  std::shared_ptr<std::map<std::string, int64_t>> numbers;
 
-  void WriteNoRows(DurableFile& file) const {
-    settings.output(context, target.schema, file)->End();
-    file.Close();
+  StagedFile Open(const std::string& hidden, const std::string& final_path, ByteSource* old = nullptr) const {
+    return {hidden, std::make_unique<EncodedFile>(settings.encoding, context, table, files->Stage(hidden, final_path),
+                                                  BaseName(final_path), old)};
   }
 };
 
-/// Written beside its final name, and renamed once it is whole.
+/// Written beside its final name, and published once it is whole.
 class SingleFile final : public Destination, private Site {
  public:
   explicit SingleFile(Site site)
       : Site(std::move(site)),
-        hidden_(path.parent_path() / std::format(".culvert-{}-{}.tmp", context.run_id, StableHash(path.string()))) {}
+        hidden_(JoinPath(ParentPath(path), std::format(".culvert-{}-{}.tmp", context.run_id, StableHash(path)))) {}
 
-  std::unique_ptr<DurableFile> Stage() const override {
-    CreateFolders(path.parent_path());
-    auto file = std::make_unique<DurableFile>(hidden_);
-    if (before.empty()) return file;
-    fs::permissions(hidden_, fs::status(path).permissions() | fs::perms::owner_write);
-    if (!settings.mode.replaces()) CopyOldContent(*file);
-    return file;
+  StagedFile Stage(const std::string& /*subfolder*/) const override {
+    if (before.empty() || settings.mode.replaces()) return Open(hidden_, path);
+    const auto old = Decompress(StreamOf(files->Open(FileEntry::FromStamp(path, before))), settings.encoding.codec,
+                                std::numeric_limits<int64_t>::max());
+    return Open(hidden_, path, old.get());
   }
 
-  void Commit(const Path& /*staged*/) const override {}
+  void Commit(const Strings& /*staged*/) const override {}
   void DiscardUncommitted() const override {}  // the next Stage overwrites it
 
   void Finish(int64_t rows) const override {
-    if (HasPublished()) return;
-    if (!settings.mode.replaces() && Inspect(settings, path) != before) {
-      throw Error(Code::kFailed, std::format("'{}' was changed by something else during the run", path.string()),
+    if (HasPublished()) return files->Discard(hidden_);
+    if (!settings.mode.replaces() && Inspect(settings, *files, path) != before)
+      throw Error(Code::kFailed,
+                  std::format("'{}{}' was changed by something else during the run", files->prefix(), path),
                   "run the job again");
-    }
-    if (!before.empty() && settings.mode.replaces()) settings.mode.CheckReplacement(path, rows);
-    if (rows == 0) WriteNoRows(*Stage());
-    if (rename(hidden_.c_str(), path.c_str()) != 0) ThrowFileError("publish", path);
-    SyncFolder(path.parent_path());
+    if (!before.empty() && settings.mode.replaces()) settings.mode.CheckReplacement(files->prefix() + path, rows);
+    if (rows == 0) Stage("").file->Close();
+    // An object that is replaced by the same bytes keeps its stamp.
+    if (!files->IsStaged(hidden_) && (files->files_grow() || before.empty()))
+      throw Error(Code::kFailed, std::format("the unpublished rows of '{}{}' are gone", files->prefix(), path),
+                  "pass --fresh to start anew");
+    files->Publish(hidden_, path);
   }
 
-  bool HasPublished() const override { return !fs::exists(hidden_) && Inspect(settings, path) != before; }
-  void Abort(bool /*take_back*/) const override { fs::remove(hidden_); }
+  bool HasPublished() const override { return !files->IsStaged(hidden_) && Inspect(settings, *files, path) != before; }
+  void Abort(bool /*take_back*/) const override { files->Discard(hidden_); }
 
  private:
-  void CopyOldContent(DurableFile& into) const {
-    const FileHandle old(path, O_RDONLY);
-    std::string block;
-    for (const int64_t size = old.Size(); into.size() < size; into.Write(block)) {
-      block.resize(std::min<int64_t>(1 << 20, size - into.size()));
-      old.ReadAt(into.size(), std::ssize(block), block.data());
-    }
-    if (!block.empty() && !block.ends_with('\n')) into.Write("\n");
-  }
-
-  Path hidden_;
+  std::string hidden_;
 };
 
 /// Files are written in a hidden folder inside the target and moved up by their epoch's commit. When old files are to
-/// be replaced, committed ones wait there until the end.
+/// be replaced, committed ones wait there until the end. The run knows its files by its id in their names, or else by
+/// lists that it writes there before it publishes them.
 class Folder final : public Destination, private Site {
  public:
   explicit Folder(Site site)
       : Site(std::move(site)),
-        hidden_(path / (".culvert-" + context.run_id)),
+        hidden_(JoinPath(path, ".culvert-" + context.run_id)),
         waits_(settings.mode.replaces() && !before.empty()) {}
 
-  std::unique_ptr<DurableFile> Stage() const override {
-    CreateFolders(hidden_);
-    const std::string unique = std::format("{}_{}", context.run_id, RandomId());
-    const std::string name =
-        ReplaceAll(ReplaceAll(settings.name_expression, "${transactionId}", unique), "${uuid}", RandomId());
-    return std::make_unique<DurableFile>(hidden_ / (name + settings.name_suffix + ".tmp"));
+  StagedFile Stage(const std::string& subfolder) const override {
+    const std::string name = settings.encoding.format == Format::kBinary ? subfolder : NewName(subfolder);
+    if (!IsContainedPath(name))
+      throw Error(Code::kFailed, std::format("the path '{}' leads outside the target folder", Excerpt(name)));
+    return Open(JoinPath(hidden_, name + kStaged), JoinPath(path, name));
   }
 
-  void Commit(const Path& staged) const override {
-    const Path next = waits_ ? Path(staged).replace_extension(".ready") : path / staged.stem();
-    // If the staged file is gone it was moved before, and its readers may have taken it away since.
-    if (fs::exists(staged)) RenameOnce(staged, next);
-    SyncFolder(next.parent_path());
-    FailPoint("commit.file_published");
+  void Commit(const Strings& staged) const override {
+    if (settings.exact_names && !waits_ && !context.streaming) WriteList(StableHash(Join(staged, "\n")), staged);
+    for (const auto& file : staged) {
+      if (waits_) {
+        files->Restage(file, file.substr(0, file.rfind('.')) + kReady);
+      } else {
+        files->Publish(file, FinalPath(file));
+      }
+      FailPoint("commit.file_published");
+    }
   }
 
   void DiscardUncommitted() const override {
-    for (const auto& file : ListFolder(hidden_)) {
-      if (file.extension() == ".tmp") fs::remove(file);
-    }
+    for (const auto& file : Hidden(kStaged)) files->Discard(file);
   }
 
   void Finish(int64_t rows) const override {
-    CreateFolders(path);
-    if (waits_) {
-      settings.mode.CheckReplacement(path, rows);
-      for (const auto& file : ListFolder(hidden_)) RenameOnce(file, path / file.stem());
-      SyncFolder(path);
-      FailPoint("finish.published");
-      for (const auto& file : DataFiles(path)) {
-        if (!IsOurs(file) && fs::remove(file)) SyncFolder(file.parent_path());
-      }
-    }
-    fs::remove_all(hidden_);
+    files->CreateFolder(path);
+    if (waits_) Replace(rows);
+    files->DiscardFolder(hidden_);
   }
 
-  bool HasPublished() const override {
-    return std::ranges::any_of(ListFolder(path), [&](const Path& file) { return file != hidden_ && IsOurs(file); });
-  }
+  bool HasPublished() const override { return !OwnFiles().empty(); }
 
   void Abort(bool take_back) const override {
-    fs::remove_all(hidden_);
-    if (!take_back || waits_) return;  // once a replacement has begun, its files may be the only ones left
-    for (const auto& file : ListFolder(path)) {
-      if (IsOurs(file)) fs::remove(file);
-    }
+    // Once a replacement has begun, its files may be the only ones left.
+    for (const auto& file : take_back && !waits_ ? OwnFiles() : std::set<std::string>{}) files->Remove(file);
+    files->DiscardFolder(hidden_);
   }
 
  private:
-  bool IsOurs(const Path& file) const { return file.filename().string().contains(context.run_id); }
+  static constexpr const char* kStaged = ".tmp";
+  static constexpr const char* kReady = ".ready";
+  static constexpr const char* kList = ".list";
 
-  Path hidden_;
+  std::string NewName(const std::string& subfolder) const {
+    std::string stem =
+        ReplaceAll(settings.name_expression, "${transactionId}", std::format("{}_{}", context.run_id, RandomId()));
+    stem = JoinPath(subfolder, ReplaceAll(ReplaceAll(stem, "${uuid}", RandomId()), "${now}",
+                                          FormatNow(settings.name_time_pattern)));
+    if (!settings.exact_names)
+      return stem + (settings.flavor == Flavor::kSeaTunnel ? "_0" : "") + settings.encoding.suffix;
+    for (int64_t& number = (*numbers)[JoinPath(path, stem)];;) {
+      std::string name = std::format("{}_{}{}", stem, number++, settings.encoding.suffix);
+      const std::string hidden = JoinPath(hidden_, name);
+      if (!files->Stat(hidden + kStaged) && !files->Stat(waits_ ? hidden + kReady : JoinPath(path, name))) return name;
+    }
+  }
+
+  std::string FinalPath(const std::string& hidden) const {
+    return JoinPath(path, hidden.substr(hidden_.size() + 1, hidden.rfind('.') - hidden_.size() - 1));
+  }
+
+  Strings Hidden(std::string_view extension) const {
+    Strings paths;
+    for (auto& entry : files->List(hidden_, Depth::kAll)) {
+      if (entry.path.ends_with(extension)) paths.push_back(std::move(entry.path));
+    }
+    return paths;
+  }
+
+  void WriteList(const std::string& name, const Strings& staged) const {
+    const std::string list = JoinPath(hidden_, name + kList);
+    if (staged.empty() || files->Stat(list)) return;
+    const auto file = files->Stage(list + kStaged, list);
+    file->Write(Json(staged | std::views::transform([&](const auto& hidden) { return FinalPath(hidden); }) |
+                     std::ranges::to<Strings>())
+                    .dump());
+    file->Close();
+    files->Publish(list + kStaged, list);
+  }
+
+  /// Those that are published.
+  std::set<std::string> OwnFiles() const {
+    std::set<std::string> listed;
+    for (const auto& entry : files->List(hidden_, Depth::kDirect)) {
+      if (entry.path.ends_with(kList))
+        listed.insert_range(Json::parse(files->Open(entry)->Read(0, entry.size)).get<Strings>());
+    }
+    std::set<std::string> own;
+    for (auto& entry : files->List(path, Depth::kAll)) {
+      if (entry.path.starts_with(JoinPath(path, ".culvert-"))) continue;
+      if (listed.contains(entry.path) || BaseName(entry.path).contains(context.run_id))
+        own.insert(std::move(entry.path));
+    }
+    return own;
+  }
+
+  void Replace(int64_t rows) const {
+    settings.mode.CheckReplacement(files->prefix() + path, rows);
+    const Strings ready = Hidden(kReady);
+    if (settings.exact_names) WriteList("all", ready);
+    for (const auto& file : ready) files->Publish(file, FinalPath(file));
+    FailPoint("finish.published");
+    const std::set<std::string> own = OwnFiles();
+    if (own.empty() && rows > 0) return;  // the list is gone, so this was done before
+    for (const auto& file : DataFiles(settings, *files, path)) {
+      if (!own.contains(file.path)) files->Remove(file.path);
+    }
+  }
+
+  std::string hidden_;
   bool waits_;
 };
 
 }  // namespace
 
-std::string Destination::Inspect(const SinkSettings& settings, const Path& path) {
-  if (fs::exists(path) && !(settings.single_file ? fs::is_regular_file(path) : fs::is_directory(path))) {
-    throw Error(Code::kJob,
-                std::format("'{}' is not {}", path.string(), settings.single_file ? "an ordinary file" : "a folder"),
-                "a folder's path ends in '/', and a file's in its extension");
+std::string Destination::Inspect(const SinkSettings& settings, const FileSystem& files, const std::string& path) {
+  const auto entry = files.Stat(path);
+  const bool is_special = !entry && settings.store.is_local() && std::filesystem::exists(path);
+  if (is_special || (entry && entry->is_folder == settings.single_file)) {
+    throw Error(
+        Code::kJob,
+        std::format("'{}{}' is not {}", files.prefix(), path, settings.single_file ? "an ordinary file" : "a folder"),
+        "a folder's path ends in '/', and a file's in its extension");
   }
-  if (!settings.single_file) return DataFiles(path).empty() ? "" : "files";
-  return fs::exists(path) && fs::file_size(path) > 0 ? StampOf(path) : "";
+  if (!settings.single_file) return DataFiles(settings, files, path).empty() ? "" : "files";
+  return entry && entry->size > 0 ? entry->Stamp() : "";
 }
 
-std::unique_ptr<Destination> Destination::Make(const SinkSettings& settings, const RunContext& context,
-                                               const Target& target, const Json& saved) {
-  Site site{settings, context, target, saved.at("path").get<std::string>(), saved.at("before")};
-  if (settings.single_file) return std::make_unique<SingleFile>(std::move(site));
-  return std::make_unique<Folder>(std::move(site));
+std::vector<std::unique_ptr<Destination>> Destination::ForPlan(const SinkSettings& settings, const RunContext& context,
+                                                               const SinkPlan& plan) {
+  const FileSystemPtr files = settings.store.Connect(context.cancel);
+  const auto numbers = std::make_shared<std::map<std::string, int64_t>>();
+  std::vector<std::unique_ptr<Destination>> destinations;
+  for (size_t i = 0; i < plan.targets.size(); ++i) {
+    Site site{
+        settings, context, files, plan.targets[i].schema, plan.details[i].at("path"), plan.details[i].at("before"),
+        numbers};
+    site.table.Project(settings.FileColumns(site.table) | std::ranges::to<std::vector<size_t>>());
+    if (settings.single_file) {
+      destinations.push_back(std::make_unique<SingleFile>(std::move(site)));
+    } else {
+      destinations.push_back(std::make_unique<Folder>(std::move(site)));
+    }
+  }
+  return destinations;
 }
 
 }  // namespace culvert::file

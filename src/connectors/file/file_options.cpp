@@ -1,37 +1,58 @@
 #include "connectors/file/file_options.h"
 
+#include <algorithm>
+#include <array>
 #include <format>
+
+#include "io/text_encoding.h"
 
 namespace culvert::file {
 namespace {
 
-constexpr Option kDelimiter{
-    .key = "delimiter",
-    .help = "One character between CSV fields. File detects `,`, `;`, tab and `|` when reading.",
-    .aliases = "field_delimiter"};
-constexpr Option kHeader{.key = "header",
-                         .type = OptionType::kBoolean,
-                         .help = "Whether CSV has a line of column names: true for File, false for LocalFile.",
-                         .aliases = "enable_header_write,csv_use_header_line"};
 constexpr Option kNullText{
-    .key = "null_text", .help = "Text that stands for NULL in CSV, beside an empty field.", .aliases = "null_format"};
-constexpr Option kEncoding{.key = "encoding", .fallback = "UTF-8", .help = "Of text files.", .choices = "UTF-8,UTF8"};
+    .key = "null_text",
+    .help = "Text that stands for NULL: in CSV beside an empty field, in File's `text` instead of \\N.",
+    .aliases = "null_format"};
+constexpr Option kEncoding{.key = "encoding",
+                           .help = "Of text files, such as GBK. File detects it when reading; otherwise UTF-8."};
 
-std::optional<Format> FormatCalled(const std::string& name) {
-  static const std::map<std::string, Format> formats = {{"csv", Format::kCsv},         {"tsv", Format::kTsv},
-                                                        {"jsonl", Format::kJsonLines}, {"ndjson", Format::kJsonLines},
-                                                        {"json", Format::kJsonArray},  {"parquet", Format::kParquet}};
-  const auto found = formats.find(name);
-  return found == formats.end() ? std::nullopt : std::optional(found->second);
-}
+/// A format's first is the one that is written.
+constexpr auto kExtensions = std::to_array<std::pair<std::string_view, Format>>({{".csv", Format::kCsv},
+                                                                                 {".tsv", Format::kTsv},
+                                                                                 {".jsonl", Format::kJsonLines},
+                                                                                 {".ndjson", Format::kJsonLines},
+                                                                                 {".json", Format::kJsonArray},
+                                                                                 {".parquet", Format::kParquet},
+                                                                                 {".txt", Format::kText},
+                                                                                 {".orc", Format::kOrc},
+                                                                                 {".avro", Format::kAvro},
+                                                                                 {".arrow", Format::kArrow},
+                                                                                 {".feather", Format::kArrow},
+                                                                                 {".ipc", Format::kArrow},
+                                                                                 {".arrows", Format::kArrowStream},
+                                                                                 {".xlsx", Format::kExcel},
+                                                                                 {".xlsm", Format::kExcel},
+                                                                                 {".xls", Format::kExcel},
+                                                                                 {".xml", Format::kXml}});
 
 }  // namespace
 
-OptionTable SharedOptions() { return {kPath, kFormat, kDelimiter, kHeader, kNullText, kEncoding}; }
+OptionTable SharedOptions() {
+  return {kPath,   kFormat,     kDelimiter, kHeader,      kNullText,    kEncoding,        kSheet,
+          kRowTag, kAttributes, kArchive,   kDatePattern, kTimePattern, kTimestampPattern};
+}
 
-std::optional<Format> FormatOfExtension(const Path& path) {
-  const std::string extension = Lower(path.extension().string());
-  return extension.empty() ? std::nullopt : FormatCalled(extension.substr(1));
+std::optional<Format> FormatOfName(std::string_view name) {
+  const std::string lower = Lower(WithoutCodec(name.substr(name.rfind('/') + 1)));
+  const auto* found =
+      std::ranges::find_if(kExtensions, [&](const auto& entry) { return lower.ends_with(entry.first); });
+  return found == kExtensions.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<Format> FormatCalled(std::string_view name) {
+  if (name == "text") return Format::kText;
+  if (name == "excel") return Format::kExcel;
+  return name == "binary" ? Format::kBinary : FormatOfName(std::format(".{}", name));
 }
 
 std::optional<Format> FormatOf(const Options& options, Flavor flavor) {
@@ -39,15 +60,32 @@ std::optional<Format> FormatOf(const Options& options, Flavor flavor) {
   return format == Format::kJsonArray && flavor == Flavor::kSeaTunnel ? Format::kJsonLines : format;
 }
 
+std::string_view ExtensionOf(Format format) {
+  const auto* found = std::ranges::find_if(kExtensions, [&](const auto& entry) { return entry.second == format; });
+  return found == kExtensions.end() ? "" : found->first;
+}
+
+bool HasLines(Format format) {
+  return format == Format::kCsv || format == Format::kTsv || format == Format::kJsonLines || format == Format::kText;
+}
+
+std::string DelimiterOf(const Options& options) {
+  std::string text = options.String(kDelimiter);
+  if (text == "tab") return "\t";
+  for (const auto& [escape, meant] : {std::pair{"\\t", "\t"}, {"\\001", "\001"}, {"\\u0001", "\001"}})
+    text = ReplaceAll(text, escape, meant);
+  for (const char sign : std::string_view("|.$^*+?()[]{}"))
+    text = ReplaceAll(text, std::string{'\\', sign}, {&sign, 1});  // SeaTunnel takes a pattern
+  return text;
+}
+
 csv::Dialect CsvDialectOf(const Options& options, Flavor flavor) {
   csv::Dialect dialect{.delimiter = flavor == Flavor::kSeaTunnel ? ',' : '\0',
                        .header = options.Has(kHeader) ? options.Boolean(kHeader) : flavor == Flavor::kCulvert,
                        .null_text = options.String(kNullText)};
-  if (!options.Has(kDelimiter)) return dialect;
-  std::string text = options.String(kDelimiter);
-  if (text == "\\t" || text == "tab") text = "\t";
-  if (text == "\\001") text = "\001";
-  if (text == "\\|") text = "|";
+  const auto format = FormatOf(options, flavor);
+  if (!options.Has(kDelimiter) || (format && format != Format::kCsv && format != Format::kTsv)) return dialect;
+  const std::string text = DelimiterOf(options);
   if (text.size() != 1 || std::string_view("\"\r\n\0", 4).contains(text[0])) {
     throw options.Mistake(kDelimiter, "'delimiter' must be one ASCII character other than a quote or a line break");
   }
@@ -55,10 +93,26 @@ csv::Dialect CsvDialectOf(const Options& options, Flavor flavor) {
   return dialect;
 }
 
-std::string StampOf(const Path& path) {
-  if (!std::filesystem::is_regular_file(path)) return {};
-  return std::format("{} {}", std::filesystem::file_size(path),
-                     std::filesystem::last_write_time(path).time_since_epoch().count());
+hive_text::Dialect TextDialectOf(const Options& options, Flavor flavor) {
+  hive_text::Dialect dialect{.is_seatunnel = flavor == Flavor::kSeaTunnel, .header = options.Boolean(kHeader)};
+  if (dialect.is_seatunnel || options.Has(kNullText)) dialect.null_text = options.String(kNullText);
+  if (!options.Has(kDelimiter) || FormatOf(options, flavor) != Format::kText) return dialect;
+  dialect.delimiter = DelimiterOf(options);
+  const std::string written = options.String(kDelimiter);
+  const bool is_pattern = dialect.delimiter.size() > 1 &&
+                          (dialect.delimiter.contains('\\') || (written.starts_with('[') && written.contains(']')));
+  if (dialect.delimiter.empty() || dialect.delimiter.contains('\n') || is_pattern)
+    throw options.Mistake(kDelimiter, "'delimiter' must be plain text within a line, not a regular expression");
+  return dialect;
+}
+
+std::string EncodingOf(const Options& options) {
+  if (!options.Has(kEncoding)) return "";
+  std::string encoding = EncodingCalled(options.String(kEncoding));
+  if (encoding.empty())
+    throw options.Mistake(kEncoding, std::format("there is no encoding '{}'", Excerpt(options.String(kEncoding))),
+                          "try UTF-8, UTF-16, GBK or windows-1252");
+  return encoding;
 }
 
 }  // namespace culvert::file

@@ -1,24 +1,20 @@
+// Choosing and opening a table's files. discovery.cpp finds their format and columns.
 #include "connectors/file/file_set.h"
 
 #include <algorithm>
 #include <format>
+#include <regex>
 
 #include "api/declared_schema.h"
 #include "base/url.h"
-#include "formats/json/json_lines.h"
-#include "formats/parquet/parquet.h"
 
 namespace culvert::file {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kGlobSigns = "*?[{";
+constexpr int64_t kHeadBytes = 128 << 10;
 
-constexpr Option kSkipLines{.key = "skip_header_row_number",
-                            .type = OptionType::kInteger,
-                            .fallback = "0",
-                            .help = "Lines to skip at the top of each CSV file."};
 constexpr Option kReadColumns{
     .key = "read_columns", .type = OptionType::kList, .help = "The columns to read, in this order."};
 constexpr Option kParsePartitions{.key = "parse_partition_from_path",
@@ -30,44 +26,90 @@ constexpr Option kReadPartitions{
 constexpr Option kNameFilter{.key = "file_filter_pattern",
                              .help = "Read only files whose whole name matches this regular expression."};
 constexpr Option kCodec{
-    .key = "compress_codec", .fallback = "none", .help = "unpack the files first", .role = OptionRole::kUnsupported};
-constexpr Option kArchiveCodec{.key = "archive_compress_codec",
-                               .fallback = "none",
-                               .help = "unpack the files first",
-                               .role = OptionRole::kUnsupported};
-constexpr Option kWatch{.key = "watch",
-                        .fallback = "false",
-                        .help = "files are read once; run the job again for new ones",
-                        .role = OptionRole::kUnsupported};
+    .key = "compress_codec",
+    .fallback = "none",
+    .help = "Needed only for Hadoop's snappy and LZ4 without their extensions; the content shows the others.",
+    .role = OptionRole::kTuning,
+    .aliases = "compression",
+    .choices = "none,gzip,zstd,bzip2,lz4,snappy,lzo,lzop,zlib,brotli"};
+constexpr Option kMaxExpansion{.key = "max_expansion",
+                               .type = OptionType::kInteger,
+                               .fallback = "500",
+                               .help = "Beyond 256 MB, how many times its size a compressed file may unpack to.",
+                               .role = OptionRole::kTuning,
+                               .min = 1};
 
-/// The part of a path before any glob sign, up to a whole folder.
-Path FixedPart(const std::string& path) {
-  const size_t sign = path.find_first_of(kGlobSigns);
-  if (sign == std::string::npos || fs::exists(path)) return fs::absolute(path).lexically_normal();
-  return fs::absolute(path.substr(0, sign) + "x").lexically_normal().parent_path();
+/// A file's start is looked at several times before its rows are read.
+class CachedHead final : public InputFile {
+ public:
+  explicit CachedHead(InputFilePtr file) : file_(std::move(file)), head_(file_->Read(0, kHeadBytes)) {}
+
+  int64_t size() const override { return file_->size(); }
+  bool is_remote() const override { return file_->is_remote(); }
+  bool HasChanged() const override { return file_->HasChanged(); }
+
+  void ReadAt(int64_t offset, int64_t size, char* out) const override {
+    if (offset + size > std::ssize(head_)) return file_->ReadAt(offset, size, out);
+    head_.copy(out, size, offset);
+  }
+
+ private:
+  InputFilePtr file_;
+  std::string head_;
+};
+
+bool IsJson(std::optional<Format> format) { return format == Format::kJsonLines || format == Format::kJsonArray; }
+
+bool HasFormat(std::string_view name, Format format) {
+  return FormatOfName(name) == format || (IsJson(format) && IsJson(FormatOfName(name)));
 }
 
 }  // namespace
 
-OptionTable FileSet::Table() {
-  return SharedOptions() +
-         OptionTable{kSchemaOption, kSkipLines,    kReadColumns, kParsePartitions, kReadPartitions, kNameFilter,
-                     kCodec,        kArchiveCodec, kWatch} +
-         IgnoredOptions("date_format, datetime_format, time_format");
+FileContents::FileContents(FileInput whole, bool is_archive, std::function<bool(const std::string&)> wants)
+    : whole_(std::move(whole)), wants_(std::move(wants)) {
+  if (is_archive)
+    archive_ = InFile(whole_.name,
+                      [&] { return std::make_unique<ArchiveReader>(whole_.file, whole_.codec, whole_.max_expansion); });
 }
 
-FileSet::FileSet(const Options& options, Flavor flavor, const std::string& output_name)
+std::optional<FileInput> FileContents::Next() {
+  if (archive_ == nullptr) return std::exchange(is_done_, true) ? std::nullopt : std::optional(whole_);
+  while (const auto name = InFile(whole_.name, [&] { return archive_->NextEntry(); })) {
+    if (HasHiddenPart(*name) || !wants_(*name)) continue;
+    FileInput entry{.name = whole_.name + "/" + *name,
+                    .max_expansion = whole_.max_expansion,
+                    .is_entry = true,
+                    .findings = whole_.findings};
+    ScratchFile bytes;
+    InFile(entry.name, [&] { CopyBytes(*archive_, bytes); });
+    if (bytes.size() == 0) continue;
+    entry.file = bytes.Contents();
+    entry.codec = DetectCodec(entry.file->Read(0, 16), *name);
+    return entry;
+  }
+  return std::nullopt;
+}
+
+OptionTable FileSet::Table() {
+  return SharedOptions() + OptionTable{kSchemaOption, kReadColumns, kParsePartitions, kReadPartitions,
+                                       kNameFilter,   kCodec,       kMaxExpansion} +
+         ReadOptions::Table();
+}
+
+FileSet::FileSet(const Options& options, Store store, Flavor flavor, const std::string& output_name)
     : flavor_(flavor),
-      path_(options.String(kPath)),
+      store_(std::move(store)),
+      reading_(options, flavor),
       format_(FormatOf(options, flavor)),
-      dialect_(CsvDialectOf(options, flavor)),
       id_{.table = output_name},
       read_columns_(options.List(kReadColumns)),
       read_partitions_(options.List(kReadPartitions)),
-      parse_partitions_(options.Boolean(kParsePartitions)) {
-  if (path_.empty()) throw options.Mistake(kPath, "option 'path' is missing", std::string(kPath.help));
-  if (path_.starts_with("file://")) path_.erase(0, 7);
-  dialect_.skip_lines = options.Integer(kSkipLines);
+      parse_partitions_(options.Boolean(kParsePartitions)),
+      codec_(options.String(kCodec)),
+      archive_(options.String(kArchive)),
+      max_expansion_(options.Integer(kMaxExpansion)),
+      pipe_(std::make_shared<Pipe>(store_.path())) {
   if (const ConfigNode* schema = options.Node(kSchemaOption)) {
     id_ = ParseDeclaredName(*schema, output_name);
     if (schema->Find("fields") != nullptr || schema->Find("columns") != nullptr || schema->Find("table") == nullptr) {
@@ -75,104 +117,133 @@ FileSet::FileSet(const Options& options, Flavor flavor, const std::string& outpu
     }
   }
   try {
-    if (options.Has(kNameFilter)) name_filter_.emplace(options.String(kNameFilter));
+    if (options.Has(kNameFilter))
+      name_filter_ = [pattern = std::regex(options.String(kNameFilter))](const std::string& name) {
+        return std::regex_match(name, pattern);
+      };
   } catch (const std::regex_error& error) {
     throw options.Mistake(kNameFilter,
                           std::format("'file_filter_pattern' is not a regular expression: {}", error.what()));
   }
 }
 
-std::vector<Path> FileSet::List() const {
-  std::vector<Path> files;
-  const std::vector<Path> matches = fs::exists(path_) ? std::vector<Path>{path_} : ExpandGlob(path_);
-  if (matches.empty()) {
+FileSystemPtr FileSet::Connect(const std::stop_token& cancel) const {
+  return pipe() != nullptr ? pipe_ : store_.Connect(cancel);
+}
+
+std::string FileSet::AbsolutePath() const {
+  return store_.is_local() && pipe() == nullptr ? fs::absolute(store_.path()).lexically_normal().string()
+                                                : store_.path();
+}
+
+std::string FileSet::Root(const FileSystem& files) const {
+  const std::string path = AbsolutePath();
+  const auto entry = files.Stat(path);
+  if (!entry && IsGlob(store_.path())) return GlobRoot(path);
+  return entry && !entry->is_folder ? ParentPath(path) : path;
+}
+
+std::vector<FileEntry> FileSet::List(const FileSystem& files, bool may_be_missing) const {
+  const std::string& path = store_.path();
+  const auto exact = files.Stat(path);
+  // A relative pattern is matched as it is, since the working folder's name may hold a glob's signs.
+  const std::vector<FileEntry> matches =
+      exact ? std::vector{*exact}
+            : (IsGlob(path) ? files.Glob(path.contains("**") ? AbsolutePath() : path) : std::vector<FileEntry>{});
+  if (matches.empty() && !may_be_missing) {
+    if (store_.is_local() && fs::exists(path))
+      throw Error(Code::kJob, std::format("'{}' is not an ordinary file", path),
+                  "pipe its content in, and name the source -");
     Strings neighbours;
-    for (const auto& entry : ListFolder(fs::absolute(path_).parent_path())) neighbours.push_back(entry.filename());
-    throw Error(Code::kJob, std::format("there is no file or folder '{}'", path_),
-                DidYouMean(Path(path_).filename().string(), neighbours));
+    for (const auto& entry : store_.is_local() ? ListFolder(fs::absolute(path).parent_path()) : std::vector<Path>{})
+      neighbours.push_back(entry.filename());
+    throw Error(Code::kJob, std::format("there is no file or folder '{}{}'", files.prefix(), path),
+                DidYouMean(BaseName(path), neighbours));
   }
-  for (const auto& match : matches) {
-    if (!fs::is_directory(match) && !fs::is_regular_file(match)) {
-      throw Error(Code::kJob, std::format("'{}' is not an ordinary file", match.string()),
-                  "save its content to a file first");
-    }
-    files.append_range(fs::is_directory(match) ? ListVisibleFiles(match) : std::vector{match});
+  const bool is_local = store_.is_local() && pipe() == nullptr;
+  const Path working_folder = is_local ? fs::current_path() : Path();
+  std::vector<FileEntry> entries;
+  for (FileEntry match : matches) {
+    if (is_local) match.path = (working_folder / match.path).lexically_normal();
+    entries.append_range(match.is_folder ? files.List(match.path, FileSystem::Depth::kVisible) : std::vector{match});
   }
-  std::erase_if(files, [&](const Path& file) {
-    const auto in_path = [&](const std::string& part) { return file.string().contains(part); };
-    return fs::file_size(file) == 0 || (name_filter_ && !std::regex_match(file.filename().string(), *name_filter_)) ||
+  std::erase_if(entries, [&](const FileEntry& file) {
+    const auto in_path = [&](const std::string& part) { return file.path.contains(part); };
+    return file.size == 0 || (name_filter_ && !name_filter_(BaseName(file.path))) ||
            (!read_partitions_.empty() && std::ranges::none_of(read_partitions_, in_path));
   });
-  for (auto& file : files) file = fs::absolute(file).lexically_normal();
-  return files;
-}
-
-Format FileSet::ChooseFormat(const std::vector<Path>& files) const {
-  if (format_) return *format_;
-  const auto format = files.empty() ? Format::kCsv : FormatOfExtension(files[0]);
-  for (const auto& file : files) {
-    if (format && FormatOfExtension(file) == format) continue;
-    throw Error(Code::kJob,
-                std::format("cannot tell the format of '{}'{}", file.string(),
-                            format ? ", which is unlike the files before it" : ""),
-                "set the source's format (--from-option format=csv), or choose files with a glob");
+  for (const auto& file : entries) {
+    if (!IsUtf8(file.path))
+      throw Error(Code::kJob, std::format("the name of '{}' is not UTF-8 text", Excerpt(file.path, 300)), "rename it");
   }
-  return format.value_or(Format::kCsv);
+  return entries;
 }
 
-std::unique_ptr<InputFormat> FileSet::MakeFormat(Format format) const {
-  if (format == Format::kParquet) return parquet_file::MakeInput();
-  if (format == Format::kJsonLines || format == Format::kJsonArray) return json_lines::MakeInput();
-  csv::Dialect dialect = dialect_;
-  if (format == Format::kTsv) dialect.delimiter = '\t';
-  return csv::MakeInput(dialect);
+/// Files that are on their way in often have another extension until they are whole.
+std::vector<FileEntry> FileSet::ListFollowed(const FileSystem& files, Format format) const {
+  std::vector<FileEntry> entries = List(files, /*may_be_missing=*/true);
+  if (format_ || pipe() != nullptr) return entries;
+  std::erase_if(entries, [&](const FileEntry& file) {
+    const bool is_plain_text = FormatOfName(file.path) == Format::kText || Lower(file.path).ends_with(".log");
+    if (HasFormat(file.path, format) || IsArchive(file.path, format) || (is_plain_text && HasLines(format)))
+      return false;
+    findings_->Tell(LogLevel::kInfo, file.path,
+                    "files whose extension is not that of the table's format are left out (option format)");
+    return true;
+  });
+  return entries;
 }
 
-std::vector<std::pair<std::string, std::string>> FileSet::PartitionsOf(const Path& file) const {
-  std::vector<std::pair<std::string, std::string>> partitions;
-  if (!parse_partitions_) return partitions;
-  const Path folders = flavor_ == Flavor::kSeaTunnel ? file : file.lexically_relative(FixedPart(path_));
-  for (const std::string folder : folders.parent_path()) {
+std::unique_ptr<InputFormat> FileSet::MakeFormat(const FileSystem& files, Format format) const {
+  return reading_.MakeFormat(format, format == Format::kBinary ? files.prefix() + Root(files) : "");
+}
+
+bool FileSet::IsArchive(const std::string& path, Format format) const {
+  if (archive_ != "none") return archive_ != "gz";
+  return format != Format::kBinary && ArchiveOfName(path) != Archive::kNone;
+}
+
+FileInput FileSet::Open(const FileSystem& files, const FileEntry& entry, Format format) const {
+  FileInput input{.name = entry.path == "-" ? "standard input" : files.prefix() + entry.path,
+                  .file = files.Open(entry),
+                  .max_expansion = max_expansion_,
+                  .findings = findings_};
+  if (input.file->is_remote() || entry.size <= kHeadBytes) input.file = std::make_shared<CachedHead>(input.file);
+  const std::string start = input.file->Read(0, 16);
+  const bool is_as_it_is =
+      format == Format::kBinary ? codec_ == "none" && archive_ == "none" : !FormatBySignature(start).empty();
+  if (!is_as_it_is) input.codec = DetectCodec(start, codec_ == "none" ? entry.path : "." + codec_);
+  return input;
+}
+
+FileContents FileSet::ContentsOf(FileInput whole, const FileListing& listing) const {
+  const bool is_archive = IsArchive(whole.name, listing.format);
+  auto wants = [name = whole.name, findings = findings_, format = listing.format,
+                all = listing.reads_all_entries](const std::string& entry) {
+    if (all || format == Format::kBinary || HasFormat(entry, format)) return true;
+    findings->Tell(LogLevel::kWarning, name,
+                   std::format("the entry '{}' has another extension, and is left out", Excerpt(entry)));
+    return false;
+  };
+  return {std::move(whole), is_archive, std::move(wants)};
+}
+
+FileSet::Partitions FileSet::PartitionsOf(const std::string& path, const std::string& root) const {
+  Partitions partitions;
+  if (!parse_partitions_ || !path.contains('=')) return partitions;
+  const std::string folders =
+      ParentPath(flavor_ == Flavor::kCulvert && path.starts_with(root) ? path.substr(root.size()) : path);
+  for (const auto part : std::views::split(folders, '/')) {
+    const std::string_view folder(part);
     const size_t equals = folder.find('=');
-    if (equals != std::string::npos && equals > 0)
-      partitions.emplace_back(folder.substr(0, equals), PercentDecode(folder.substr(equals + 1)));
+    if (equals == std::string_view::npos || equals == 0) continue;
+    const std::string_view value = folder.substr(equals + 1);
+    partitions.emplace_back(PercentDecode(folder.substr(0, equals)),
+                            value == kNullPartition ? std::nullopt : std::optional(PercentDecode(value)));
+    if (!IsUtf8(partitions.back().first + PercentDecode(value)))
+      throw Error(Code::kFailed, "a folder's name is not UTF-8", "", {path});
   }
   return partitions;
-}
-
-TableSchema FileSet::Discover(const RunContext& context, const Wishes& wishes, FileListing& listing) const {
-  const std::vector<Path> files = List();
-  if (files.empty() && !declared_ && flavor_ == Flavor::kCulvert) {
-    throw Error(Code::kJob, std::format("'{}' is empty, so its columns are unknown", path_),
-                "declare them with the schema option");
-  }
-  for (const auto& file : files) {
-    listing.paths.push_back(file);
-    listing.stamps.push_back(StampOf(file));
-  }
-  TableId id = id_;
-  if (id.table.empty()) {
-    const Path fixed = FixedPart(path_);
-    id.table = fs::is_regular_file(fixed) ? fixed.stem() : (fixed / "").parent_path().filename();
-  }
-  const auto wanted = [&](const std::string& name) {
-    return wishes.target_column ? wishes.target_column(id, name) : std::nullopt;
-  };
-  listing.format = ChooseFormat(files);
-  listing.layout = MakeFormat(listing.format)
-                       ->Describe(context, files, {declared_, wanted, wishes.text_is_enough, wishes.may_sample});
-  TableSchema table = listing.layout.table;
-  table.id = id;
-  if (table.columns.empty()) table.columns.push_back({"content", arrow::utf8()});
-  if (!read_columns_.empty()) table.Project(table.IndexesOf(read_columns_));
-  for (const auto& file : files) {
-    for (const auto& name : std::views::keys(PartitionsOf(file))) {
-      if (table.Find(name) || listing.layout.table.Find(name)) continue;
-      listing.partition_columns.push_back(name);
-      table.columns.push_back({name, arrow::utf8()});
-    }
-  }
-  return table;
 }
 
 }  // namespace culvert::file

@@ -1,55 +1,94 @@
 #pragma once
 
-#include <regex>
-
 #include "api/source.h"
-#include "connectors/file/file_options.h"
+#include "connectors/file/read_options.h"
+#include "connectors/file/store.h"
+#include "io/archive.h"
+#include "io/pipe.h"
 
 namespace culvert::file {
 
 /// The files of one table as they were found at the start of a run.
 struct FileListing {
-  Strings paths;
+  Strings paths;  ///< None if the table is followed.
   Strings stamps;
   Format format = Format::kCsv;
   FileLayout layout;
-  Strings partition_columns;  ///< Filled from `name=value` folders, not from the files' content.
+  Strings partition_columns;       ///< Filled from `name=value` folders, not from the files' content.
+  bool reads_all_entries = false;  ///< Of archives, whatever their extensions.
+  bool is_followed = false;
 };
-NLOHMANN_JSON_SERIALIZE_ENUM(Format, {{Format::kCsv, "csv"},
-                                      {Format::kTsv, "tsv"},
-                                      {Format::kJsonLines, "jsonl"},
-                                      {Format::kJsonArray, "json"},
-                                      {Format::kParquet, "parquet"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileListing, paths, stamps, format, layout, partition_columns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FileListing, paths, stamps, format, layout, partition_columns,
+                                                reads_all_entries, is_followed)
+
+/// What one file holds: itself, or the entries of an archive one after another.
+class FileContents {
+ public:
+  FileContents(FileInput whole, bool is_archive, std::function<bool(const std::string& entry)> wants);
+
+  const FileInput& whole() const { return whole_; }
+  std::optional<FileInput> Next();
+
+ private:
+  FileInput whole_;
+  std::function<bool(const std::string&)> wants_;
+  std::unique_ptr<ArchiveReader> archive_;
+  bool is_done_ = false;
+};
 
 /// The options that choose one table's files and say how to read them.
 class FileSet {
  public:
+  using Partitions = std::vector<std::pair<std::string, std::optional<std::string>>>;
+
   static OptionTable Table();
-  FileSet(const Options& options, Flavor flavor, const std::string& output_name);
+  FileSet(const Options& options, Store store, Flavor flavor, const std::string& output_name);
 
-  /// Lists the files, and returns their table.
-  TableSchema Discover(const RunContext& context, const Wishes& wishes, FileListing& listing) const;
+  FileSystemPtr Connect(const std::stop_token& cancel) const;
+  /// Null unless the path is standard input or a named pipe.
+  const Pipe* pipe() const { return store_.is_local() && Pipe::IsPipe(store_.path()) ? pipe_.get() : nullptr; }
 
-  std::unique_ptr<InputFormat> MakeFormat(Format format) const;
+  /// Lists the files, and returns their table. If it `follows`, it waits for the first rows.
+  TableSchema Discover(const RunContext& context, const Wishes& wishes, bool follows, FileListing& listing) const;
+  /// The files that a followed table has now.
+  std::vector<FileEntry> ListFollowed(const FileSystem& files, Format format) const;
 
-  /// The `name=value` folders above a file, outermost first.
-  std::vector<std::pair<std::string, std::string>> PartitionsOf(const Path& file) const;
+  std::unique_ptr<InputFormat> MakeFormat(const FileSystem& files, Format format) const;
+  FileInput Open(const FileSystem& files, const FileEntry& entry, Format format) const;
+  bool IsArchive(const std::string& path, Format format) const;
+  FileContents ContentsOf(FileInput whole, const FileListing& listing) const;
+
+  /// The `name=value` folders above a file, outermost first. `root` is that of Root.
+  Partitions PartitionsOf(const std::string& path, const std::string& root) const;
+  /// The folder that all the files lie in.
+  std::string Root(const FileSystem& files) const;
 
  private:
-  std::vector<Path> List() const;
-  Format ChooseFormat(const std::vector<Path>& files) const;
+  std::string AbsolutePath() const;
+  std::vector<FileEntry> List(const FileSystem& files, bool may_be_missing) const;
+  void ChooseFormat(const FileSystem& files, const std::vector<FileEntry>& entries, FileListing& listing) const;
+  Format SniffFormat(const FileInput& input) const;
+  TableId IdOf(const FileSystem& files) const;
+  void Describe(const RunContext& context, const FileSystem& files, const std::vector<FileEntry>& entries,
+                const LayoutRequest& request, FileListing& listing) const;
+  std::vector<FileEntry> AwaitRows(const RunContext& context, const FileSystem& files, const LayoutRequest& request,
+                                   FileListing& listing) const;
 
   Flavor flavor_;
-  std::string path_;
+  Store store_;
+  ReadOptions reading_;
   std::optional<Format> format_;
-  csv::Dialect dialect_;
   std::optional<TableSchema> declared_;
   TableId id_;
   Strings read_columns_;
   Strings read_partitions_;
-  std::optional<std::regex> name_filter_;
+  std::function<bool(const std::string& name)> name_filter_;
   bool parse_partitions_;
+  std::string codec_;
+  std::string archive_;
+  int64_t max_expansion_;
+  std::shared_ptr<Findings> findings_ = std::make_shared<Findings>();
+  std::shared_ptr<Pipe> pipe_;  ///< Kept here, since a pipe can be read only once.
 };
 
 }  // namespace culvert::file

@@ -1,146 +1,166 @@
 #include "connectors/file/sink_options.h"
 
-#include <ctime>
+#include <algorithm>
 #include <format>
 
-#include "formats/json/json_lines.h"
-#include "formats/parquet/parquet.h"
+#include "api/placeholders.h"
+#include "connectors/file/plugins.h"
+#include "formats/binary/binary.h"
+#include "formats/excel/excel.h"
+#include "formats/time_pattern.h"
 
 namespace culvert::file {
 namespace {
 
-constexpr auto kUnsupported = OptionRole::kUnsupported;
+constexpr auto kTuning = OptionRole::kTuning;
 
 constexpr Option kColumns{
     .key = "sink_columns", .type = OptionType::kList, .help = "The columns to write, in this order."};
-constexpr Option kRowEnd{.key = "row_delimiter", .fallback = "\n", .help = "What ends a CSV row."};
-constexpr Option kCodec{.key = "compression",
-                        .help = "Of Parquet pages: snappy for File, none for LocalFile.",
-                        .aliases = "compress_codec",
-                        .choices = "none,snappy,gzip,zstd,lz4,brotli"};
-constexpr Option kDelta{
-    .key = "parquet_delta_encoding",
-    .type = OptionType::kBoolean,
-    .fallback = "true",
-    .help = "Smaller and faster numbers and times. Turn off for readers that lack it, such as Spark before 3.3.",
-    .role = OptionRole::kTuning};
 constexpr Option kRowsPerFile{.key = "batch_size",
                               .type = OptionType::kInteger,
-                              .help = "Most rows in one file of a folder; 1000000 for LocalFile.",
-                              .role = OptionRole::kTuning,
+                              .help = "Most rows in one file of a folder; 1000000 for SeaTunnel's plugins.",
+                              .role = kTuning,
+                              .aliases = "max_file_rows",
                               .min = 1};
+constexpr Option kSizePerFile{
+    .key = "max_file_size", .help = "Start another file at about this size, such as 128MB.", .role = kTuning};
+constexpr Option kTimePerFile{.key = "max_file_age_ms",
+                              .type = OptionType::kInteger,
+                              .help = "Start another file after this long. Each checkpoint does too.",
+                              .role = kTuning,
+                              .min = 1,
+                              .max = 86'400'000};
 constexpr Option kNameExpression{.key = "file_name_expression",
                                  .help = "Names of a folder's files, with `${transactionId}`, `${now}` and `${uuid}`."};
-constexpr Option kNameTime{.key = "filename_time_format",
-                           .fallback = "yyyy.MM.dd",
-                           .help = "How `${now}` is written, with yyyy, MM, dd, HH, mm and ss."};
+constexpr Option kNameTime{
+    .key = "filename_time_format", .fallback = "yyyy.MM.dd", .help = "How `${now}` is written in a name."};
+constexpr Option kTransaction{
+    .key = "is_enable_transaction",
+    .type = OptionType::kBoolean,
+    .fallback = "true",
+    .help = "If false, names get no `${transactionId}` unless they ask for it. Rows still arrive exactly once.",
+    .role = kTuning};
+constexpr Option kPartitionBy{
+    .key = "partition_by", .type = OptionType::kList, .help = "Columns whose values name subfolders."};
+constexpr Option kPartitionExpression{
+    .key = "partition_dir_expression",
+    .help = "The subfolders, from `${k0}`, `${v0}`, `${k1}` and so on; by default `name=value`.",
+    .role = kTuning};
+constexpr Option kWritesPartitions{.key = "is_partition_field_write_in_file",
+                                   .type = OptionType::kBoolean,
+                                   .fallback = "false",
+                                   .help = "Keep those columns in the files too.",
+                                   .role = kTuning};
 
-constexpr std::string_view kTimesHint = "times are written in ISO form, with all their digits";
-constexpr std::array kRefused{
-    Option{.key = "partition_by", .help = "write each partition with a job of its own", .role = kUnsupported},
-    Option{.key = "date_format", .fallback = "yyyy-MM-dd", .help = kTimesHint, .role = kUnsupported},
-    Option{.key = "time_format", .fallback = "HH:mm:ss", .help = kTimesHint, .role = kUnsupported},
-    Option{.key = "datetime_format", .fallback = "yyyy-MM-dd HH:mm:ss", .help = kTimesHint, .role = kUnsupported},
-    Option{.key = "parquet_avro_write_timestamp_as_int96",
-           .fallback = "false",
-           .help = "timestamps are written as INT64",
-           .role = kUnsupported},
-    Option{
-        .key = "parquet_avro_write_fixed_as_int96", .help = "bytes are written as BYTE_ARRAY", .role = kUnsupported}};
-
-std::string NameExpression(const Options& options, Flavor flavor) {
-  std::string name = options.Has(kNameExpression)
-                         ? options.String(kNameExpression)
-                         : (flavor == Flavor::kCulvert ? "part-" : "T_") + std::string("${transactionId}");
-  if (!name.contains("${transactionId}")) name += "_${transactionId}";  // the run finds its files by it
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  localtime_r(&now, &local);
-  std::string time = ReplaceAll(options.String(kNameTime), "yyyy", std::to_string(local.tm_year + 1900));
-  for (const auto& [letters, value] : {std::pair{"MM", local.tm_mon + 1},
-                                       {"dd", local.tm_mday},
-                                       {"HH", local.tm_hour},
-                                       {"mm", local.tm_min},
-                                       {"ss", local.tm_sec}}) {
-    time = ReplaceAll(time, letters, std::format("{:02}", value));
-  }
-  name = ReplaceAll(name, "${now}", time);
-  if (name.contains('/') || name.starts_with('.'))
-    throw options.Mistake(kNameExpression, "a file name cannot hold '/' or start with '.'");
-  return name;
+int64_t BytesOf(const Options& options, const Option& option) {
+  if (!options.Has(option)) return 0;
+  const std::string text = Upper(ReplaceAll(options.String(option), " ", ""));
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const Strings units{"B", "KB", "MB", "GB"};
+  const auto unit = digits == text.size() ? units.begin() : std::ranges::find(units, text.substr(digits));
+  const int64_t number = digits > 9 && unit != units.begin() ? 0 : ToInteger(text.substr(0, digits)).value_or(0);
+  if (number == 0 || unit == units.end())
+    throw options.Mistake(option, std::format("'{}' must be a size such as 128MB", option.key));
+  return number << 10 * (unit - units.begin());
 }
 
-/// Sets the format's encoder and the suffix of its files.
-void ChooseOutput(const Options& options, Flavor flavor, SinkOptions& result) {
-  SinkSettings& settings = result.settings;
-  const bool is_seatunnel = flavor == Flavor::kSeaTunnel;
-  const std::string codec = options.String(kCodec);
-  if (settings.format != Format::kParquet && !codec.empty() && codec != "none") {
-    throw options.Mistake(kCodec, "only Parquet files can be compressed");
-  }
-  settings.name_suffix = is_seatunnel ? "_0" : "";
-  switch (settings.format) {
-    case Format::kParquet:
-      settings.output = parquet_file::MakeOutput(
-          {codec.empty() ? (is_seatunnel ? "none" : "snappy") : codec, options.Boolean(kDelta)});
-      settings.name_suffix += ".parquet";
-      break;
-    case Format::kJsonLines:
-      settings.output = json_lines::MakeOutput();
-      settings.name_suffix += is_seatunnel ? ".json" : ".jsonl";
-      break;
-    case Format::kJsonArray:
-      settings.output = json_lines::MakeArrayOutput();
-      settings.name_suffix += ".json";
-      break;
-    case Format::kCsv:
-    case Format::kTsv:
-      if (settings.format == Format::kTsv) result.dialect.delimiter = '\t';
-      if (result.dialect.delimiter == '\0') result.dialect.delimiter = ',';
-      settings.output = csv::MakeOutput(result.dialect);
-      settings.name_suffix += settings.format == Format::kTsv ? ".tsv" : ".csv";
-  }
+bool NamesOneFile(const std::string& path, const Options& options, Flavor flavor) {
+  return path == "-" ||
+         (flavor == Flavor::kCulvert && Path(path).has_extension() && FormatOf(options, flavor) != Format::kBinary);
 }
 
 }  // namespace
 
-OptionTable SinkOptionTable() {
-  return SharedOptions() + SaveMode::Table() +
-         OptionTable{kColumns, kRowEnd, kCodec, kDelta, kRowsPerFile, kNameExpression, kNameTime} +
-         OptionTable(std::from_range, kRefused) +
-         IgnoredOptions(
-             "tmp_path, is_enable_transaction, custom_filename, have_partition, partition_dir_expression, "
-             "is_partition_field_write_in_file");
+OptionTable SinkOptionTable(System system) {
+  return SharedOptions() + Store::Table(system) + SaveMode::Table() + Encoding::Table() +
+         OptionTable{kColumns,  kRowsPerFile, kSizePerFile, kTimePerFile,         kNameExpression,  kNameTime,
+                     kPathTime, kTransaction, kPartitionBy, kPartitionExpression, kWritesPartitions} +
+         IgnoredOptions("tmp_path, custom_filename, have_partition, max_rows_in_memory");
 }
 
-SinkOptions ReadSinkOptions(const Options& options, Flavor flavor) {
-  SinkOptions result{
-      .path = options.String(kPath), .columns = options.List(kColumns), .dialect = CsvDialectOf(options, flavor)};
-  if (result.path.empty()) throw options.Mistake(kPath, "option 'path' is missing", std::string(kPath.help));
-  if (result.path.starts_with("file://")) result.path.erase(0, 7);
-  result.dialect.row_end = options.String(kRowEnd);
-  if (result.dialect.row_end.empty()) throw options.Mistake(kRowEnd, "'row_delimiter' cannot be empty");
-  SinkSettings& settings = result.settings;
-  settings.single_file = flavor == Flavor::kCulvert && Path(result.path).has_extension();
-  auto format = FormatOf(options, flavor);
-  if (!format && settings.single_file) format = FormatOfExtension(result.path);
-  if (!format && flavor == Flavor::kSeaTunnel) format = Format::kCsv;
-  if (!format) {
-    throw options.Mistake(kPath, std::format("cannot tell which format to write to '{}'", result.path),
-                          "end the name in .csv, .tsv, .jsonl, .json or .parquet, or set the format (--format)");
-  }
-  settings.format = *format;
-  settings.mode = SaveMode::From(options);
-  if (settings.mode.data == SaveMode::Data::kUpsert || settings.mode.data == SaveMode::Data::kCustom) {
+SinkSettings::SinkSettings(const Options& options, Flavor its_flavor, System system)
+    : flavor(its_flavor),
+      store(options, options, system),
+      single_file(NamesOneFile(store.path(), options, flavor)),
+      encoding(Encoding::From(options, flavor, single_file ? BaseName(store.path()) : "")),
+      mode(SaveMode::From(options)),
+      columns(options.List(kColumns)),
+      path_time_pattern(options.String(kPathTime)),
+      name_expression(options.Has(kNameExpression)
+                          ? options.String(kNameExpression)
+                          : (flavor == Flavor::kCulvert ? "part-${transactionId}" : "T_${transactionId}")),
+      name_time_pattern(options.String(kNameTime)),
+      partition_by(options.List(kPartitionBy)),
+      partition_expression(options.String(kPartitionExpression)),
+      writes_partition_columns(options.Boolean(kWritesPartitions)) {
+  if (mode.data == SaveMode::Data::kUpsert || mode.data == SaveMode::Data::kCustom)
     throw options.Mistake(kPath, "files cannot be upserted into or processed with SQL",
                           "use mode create, append or replace");
+  const bool is_binary = encoding.format == Format::kBinary;
+  if (!partition_by.empty() && (single_file || is_binary))
+    throw options.Mistake(kPartitionBy, "'partition_by' needs a folder of tables", "end the path in '/'");
+  if (!partition_by.empty() && !partition_expression.empty() &&
+      !IsContainedPath(partition_expression.substr(0, partition_expression.find_last_not_of('/') + 1)))
+    throw options.Mistake(kPartitionExpression, "'partition_dir_expression' must stay inside the folder");
+  if (!name_expression.contains("${transactionId}") && options.Boolean(kTransaction))
+    name_expression += "_${transactionId}";
+  exact_names = !single_file && (is_binary || !name_expression.contains("${transactionId}"));
+  const std::string name = ReplaceAll(name_expression, "${now}", FormatNow(name_time_pattern));
+  FormatNow(path_time_pattern);  // throws for a letter that it lacks
+  if (name.contains('/') || name.starts_with('.'))
+    throw options.Mistake(kNameExpression, "a file name cannot hold '/' or start with '.'");
+  if (single_file || is_binary) return;
+  rows_per_file = options.Has(kRowsPerFile) || flavor == Flavor::kCulvert ? options.Integer(kRowsPerFile) : 1'000'000;
+  if (encoding.format == Format::kExcel && (rows_per_file == 0 || rows_per_file >= excel::kMaxRows))
+    rows_per_file = excel::kMaxRows - 1;
+  bytes_per_file = BytesOf(options, kSizePerFile);
+  time_per_file = Milliseconds(options.Integer(kTimePerFile));
+}
+
+Target SinkSettings::TargetFor(const TableSchema& input, const std::string& name, Way way, Feed feed) const {
+  Target target = Target::Like(input, name, way, feed);
+  if (encoding.format == Format::kBinary) {
+    target.schema.columns = binary::Table().columns;
+    target.sources = input.IndexesOf(target.schema.ColumnNames());
+    return target;
   }
-  settings.name_expression = NameExpression(options, flavor);
-  if (!settings.single_file)
-    settings.rows_per_file =
-        options.Has(kRowsPerFile) || flavor == Flavor::kCulvert ? options.Integer(kRowsPerFile) : 1'000'000;
-  ChooseOutput(options, flavor, result);
-  return result;
+  if (!columns.empty()) target.sources = input.IndexesOf(FillColumnPlaceholders(columns, input));
+  for (const size_t index : input.IndexesOf(FillColumnPlaceholders(partition_by, input))) {
+    if (!std::ranges::contains(target.sources, index)) target.sources.push_back(index);
+  }
+  target.schema.Project(target.sources);
+  if (FileColumns(target.schema).empty())
+    throw Error(Code::kJob, "every column is in partition_by, so the files would have none",
+                "set is_partition_field_write_in_file = true");
+  for (auto& column : target.schema.columns) {
+    if (!encoding.stored_type || encoding.stored_type(column.type)->Equals(*column.type)) continue;
+    column = {column.name, encoding.stored_type(column.type), column.nullable};
+  }
+  return target;
+}
+
+std::vector<int> SinkSettings::FileColumns(const TableSchema& target) const {
+  const std::vector<size_t> partitions = target.IndexesOf(FillColumnPlaceholders(partition_by, target));
+  const Strings chosen = FillColumnPlaceholders(columns, target);
+  std::vector<int> kept;
+  for (size_t i = 0; i < target.columns.size(); ++i) {
+    const bool is_chosen =
+        columns.empty() || std::ranges::any_of(chosen, [&](const std::string& name) { return target.Find(name) == i; });
+    if (!std::ranges::contains(partitions, i) || (writes_partition_columns && is_chosen))
+      kept.push_back(static_cast<int>(i));
+  }
+  return kept;
+}
+
+Batch SinkSettings::WritableRows(const Batch& batch, const std::vector<int>& file_columns, RowErrors errors,
+                                 RejectSink& rejects) const {
+  for (const int column : file_columns) {
+    if (encoding.check) encoding.check(*batch.rows->column(column), {errors, column});
+  }
+  if (errors.empty()) return batch;
+  const CheckedBatch checked{batch, std::move(errors)};
+  rejects.Add({&checked, 1});
+  return checked.GoodRows();
 }
 
 }  // namespace culvert::file

@@ -1,102 +1,81 @@
-#include <arrow/array/util.h>
-
 #include <algorithm>
-#include <format>
 
 #include "api/declared_schema.h"
-#include "connectors/builtin.h"
-#include "connectors/file/file_set.h"
-#include "data/cells.h"
+#include "connectors/file/follow.h"
+#include "connectors/file/plugins.h"
 
 namespace culvert::file {
 namespace {
 
+constexpr auto kTuning = OptionRole::kTuning;
+constexpr int64_t kDayMs = 86'400'000;
+
 constexpr Option kTables{.key = "tables_configs",
                          .type = OptionType::kTree,
                          .help = "A list of these same options, one set for each table."};
+constexpr Option kWatch{.key = "watch",
+                        .type = OptionType::kBoolean,
+                        .fallback = "false",
+                        .help = "Go on with new files, and with what is added to old ones, until stopped.",
+                        .role = kTuning};
+constexpr Option kInterval{.key = "watch_interval_ms",
+                           .type = OptionType::kInteger,
+                           .help = "Least pause between looks at the folder: 250, or 2000 if it is remote.",
+                           .role = kTuning,
+                           .min = 10,
+                           .max = kDayMs};
+constexpr Option kSettle{.key = "settle_ms",
+                         .type = OptionType::kInteger,
+                         .fallback = "2000",
+                         .help = "How long a followed file that is only readable whole must stay unchanged.",
+                         .role = kTuning,
+                         .max = kDayMs};
+constexpr Option kFinishAfter{.key = "finish_after_ms",
+                              .type = OptionType::kInteger,
+                              .help = "Read a last line that has no end once its file has stayed unchanged this long.",
+                              .role = kTuning,
+                              .min = 1,
+                              .max = kDayMs};
 
-void CheckStamp(const FileListing& listing, size_t file) {
-  if (StampOf(listing.paths[file]) == listing.stamps[file]) return;
-  throw Error(Code::kJob, std::format("source file '{}' has changed since the run began", listing.paths[file]));
-}
+/// Most small files in one split.
+constexpr size_t kLocalGroup = 256;
+constexpr size_t kRemoteGroup = 8;
 
-/// A position in the source: a file of a table, and a piece of it.
+/// A position in the source, or a split: a file of a table, and a piece of it or a count of whole files.
 struct Place {
   size_t table = 0;
   size_t file = 0;
   std::optional<FilePiece> piece;
+  size_t count = 1;
 
-  Json ToJson() const { return {{"table", table}, {"file", file}, {"piece", piece ? Json(*piece) : Json()}}; }
+  Json ToJson() const {
+    return {{"table", table}, {"file", file}, {"piece", piece ? Json(*piece) : Json()}, {"count", count}};
+  }
   static Place FromJson(const Json& json) {
     if (json.is_null()) return {};
     return {json.at("table"), json.at("file"),
-            json.at("piece").is_null() ? std::nullopt : std::optional(json["piece"].get<FilePiece>())};
+            json.at("piece").is_null() ? std::nullopt : std::optional(json["piece"].get<FilePiece>()),
+            json.value("count", size_t{1})};
   }
-};
-
-/// Keeps the decoder of the file last asked for.
-class OpenFile {
- public:
-  OpenFile(RunContext context, const std::vector<FileSet>& sets, const SourceCatalog& catalog)
-      : context_(std::move(context)), sets_(sets), catalog_(catalog), listings_(catalog.details) {}
-
-  const std::vector<FileListing>& listings() const { return listings_; }
-
-  FileDecoder& At(const Place& place) {
-    if (decoder_ != nullptr && place.table == place_.table && place.file == place_.file) return *decoder_;
-    const FileListing& listing = listings_[place.table];
-    CheckStamp(listing, place.file);
-    decoder_.reset();
-    place_ = place;
-    content_ = catalog_.tables[place.table];
-    std::erase_if(content_.columns,
-                  [&](const Column& column) { return std::ranges::contains(listing.partition_columns, column.name); });
-    format_ = sets_[place.table].MakeFormat(listing.format);
-    decoder_ = format_->Open(context_, listing.paths[place.file], listing.layout, content_);
-    return *decoder_;
-  }
-
-  /// Appends the open file's partition columns, which are always the table's last.
-  void AddPartitionColumns(Batch& batch) const {
-    const TableSchema& table = catalog_.tables[place_.table];
-    if (table.columns.size() == content_.columns.size()) return;
-    const auto partitions = sets_[place_.table].PartitionsOf(batch.file);
-    arrow::ArrayVector arrays = batch.rows->columns();
-    for (const auto& column : table.columns | std::views::drop(arrays.size())) {
-      const auto found =
-          std::ranges::find_if(partitions, [&](const auto& partition) { return partition.first == column.name; });
-      const bool is_null = found == partitions.end() || found->second == "__HIVE_DEFAULT_PARTITION__";
-      RowErrors errors;
-      arrays.push_back(
-          BuildBytes(arrow::utf8(), std::vector(batch.size(), is_null ? Cell{} : Cell(found->second)), {errors, 0}));
-      if (!errors.empty()) throw Error(Code::kFailed, "a folder's name is not UTF-8", "", {batch.file});
-    }
-    batch.rows = arrow::RecordBatch::Make(table.ToArrow(), batch.size(), std::move(arrays));
-  }
-
- private:
-  RunContext context_;
-  const std::vector<FileSet>& sets_;
-  const SourceCatalog& catalog_;
-  std::vector<FileListing> listings_;
-  Place place_;
-  TableSchema content_;
-  std::unique_ptr<InputFormat> format_;
-  std::unique_ptr<FileDecoder> decoder_;
 };
 
 class FileEnumerator final : public Enumerator {
  public:
-  FileEnumerator(OpenFile files, const Json& position) : files_(std::move(files)), place_(Place::FromJson(position)) {}
+  FileEnumerator(TableReaders tables, int64_t piece_bytes, const Json& position)
+      : tables_(std::move(tables)), piece_bytes_(piece_bytes), place_(Place::FromJson(position)) {}
 
   std::variant<Split, Idle, End> Next() override {
-    while (place_.table < files_.listings().size()) {
-      if (place_.file == files_.listings()[place_.table].paths.size()) {
+    while (place_.table < tables_.size()) {
+      TableReader& table = tables_.At(place_.table);
+      if (place_.file == table.listing().paths.size()) {
         place_ = {.table = place_.table + 1};
         continue;
       }
-      place_.piece = files_.At(place_).PieceAfter(place_.piece);
+      const FileEntry entry = table.Listed(place_.file);
+      const bool is_begun = place_.piece.has_value();
+      if (is_begun || entry.size > piece_bytes_) place_.piece = table.PieceAfter(entry, place_.piece);
       if (place_.piece) return Split{place_.table, place_.ToJson(), Split::Kind::kRepeatable};
+      if (!is_begun) return WholeFiles(table);
       ++place_.file;
     }
     return End{};
@@ -105,99 +84,123 @@ class FileEnumerator final : public Enumerator {
   std::optional<Json> Snapshot() const override { return place_.ToJson(); }
 
  private:
-  OpenFile files_;
+  Split WholeFiles(const TableReader& table) {
+    Place group = place_;
+    const size_t most = std::min(table.files().prefix().empty() ? kLocalGroup : kRemoteGroup,
+                                 table.listing().paths.size() - group.file);
+    for (int64_t bytes = table.Listed(group.file).size; group.count < most; ++group.count) {
+      bytes += table.Listed(group.file + group.count).size;
+      if (bytes > piece_bytes_) break;
+    }
+    place_.file += group.count;
+    // A barrier inside a binary file would make two of it.
+    return {group.table, group.ToJson(),
+            table.listing().format == Format::kBinary ? Split::Kind::kLengthy : Split::Kind::kRepeatable};
+  }
+
+  TableReaders tables_;
+  int64_t piece_bytes_;
   Place place_;
 };
 
 class FileReader final : public Reader {
  public:
-  explicit FileReader(OpenFile files) : files_(std::move(files)) {}
+  explicit FileReader(TableReaders tables) : tables_(std::move(tables)) {}
 
   void Open(const Split& split) override {
-    place_ = Place::FromJson(split.spec);
-    files_.At(place_).Start(split.spec.at("piece"));
+    const bool is_followed = split.spec.contains("path");
+    left_ = is_followed ? Place{.table = split.table, .count = 0} : Place::FromJson(split.spec);
+    if (is_followed) StartFollowedSplit(split.spec, tables_.At(split.table));
   }
 
   std::variant<CheckedBatch, Idle, End> Fetch(Clock::time_point /*deadline*/) override {
-    std::optional<CheckedBatch> rows = files_.At(place_).Next();
-    if (!rows) {
-      CheckStamp(files_.listings()[place_.table], place_.file);
-      return End{};
+    TableReader& table = tables_.At(left_.table);
+    for (;; --left_.count) {
+      if (auto rows = table.Next()) return std::move(*rows);
+      if (left_.count == 0) return End{};
+      table.Start(table.Listed(left_.file++), left_.piece);
     }
-    files_.AddPartitionColumns(rows->batch);
-    return std::move(*rows);
   }
 
  private:
-  OpenFile files_;
-  Place place_;
+  TableReaders tables_;
+  Place left_;  ///< What of the split is yet to be started.
 };
 
 class FileSource final : public Source {
  public:
-  FileSource(const Options& options, Flavor flavor) {
+  FileSource(const Options& options, Flavor flavor, System system) : follows_(options.Boolean(kWatch)) {
     options.ExcludeEachOther(kPath, kTables);
-    const std::string name = options.String(kOutputNameOption);
+    const auto add = [&](const Options& own) {
+      Store store(own, Store::IsNamedIn(own) ? own : options, system);
+      following_.interval =
+          std::max(following_.interval,
+                   Milliseconds(options.Has(kInterval) ? options.Integer(kInterval) : (store.is_local() ? 250 : 2000)));
+      sets_.emplace_back(own, std::move(store), flavor, options.String(kOutputNameOption));
+    };
+    following_.settle = Milliseconds(options.Integer(kSettle));
+    following_.finish_after = Milliseconds(options.Integer(kFinishAfter));
     const ConfigNode* tables = options.Node(kTables);
     if (tables == nullptr || tables->children.empty()) {
-      sets_.emplace_back(options, flavor, name);
+      add(options);
       return;
     }
-    for (const auto& block : tables->children)
-      sets_.emplace_back(options.Nested(block, FileSet::Table()), flavor, name);
+    const OptionTable nested = FileSet::Table() + (system == System::kByPath ? OptionTable{} : Store::Table(system));
+    for (const auto& block : tables->children) add(options.Nested(block, nested));
   }
+
+  Span span() const override { return follows_ ? Span::kEndless : Span::kBounded; }
 
   SourceCatalog Discover(const RunContext& context, const Wishes& wishes) const override {
     SourceCatalog catalog;
     for (const auto& set : sets_) {
       FileListing listing;
-      catalog.tables.push_back(set.Discover(context, wishes, listing));
-      catalog.estimated_rows += listing.layout.estimated_rows;
+      catalog.tables.push_back(set.Discover(context, wishes, follows_, listing));
+      if (!follows_) catalog.estimated_rows += listing.layout.estimated_rows;
+      listing.is_followed = follows_;
       catalog.details.push_back(listing);
     }
     wishes.Exclude(catalog.tables);
     return catalog;
   }
 
-  void CheckUnchanged(const RunContext& /*context*/, const SourceCatalog& catalog) const override {
-    for (const auto& listing : catalog.details.get<std::vector<FileListing>>()) {
-      for (size_t file = 0; file < listing.paths.size(); ++file) CheckStamp(listing, file);
+  void CheckUnchanged(const RunContext& context, const SourceCatalog& catalog) const override {
+    for (size_t table = 0; table < sets_.size(); ++table) {
+      const FileListing listing = catalog.details[table];
+      if (listing.is_followed != follows_) throw Error(Code::kJob, "the option watch has changed");
+      const FileSystemPtr files = sets_[table].Connect(context.cancel);
+      if (const Pipe* pipe = sets_[table].pipe(); pipe != nullptr && !follows_ && !pipe->AwaitEnd(context.cancel))
+        throw Error(Code::kFailed, "stopped while reading standard input");
+      for (const auto& [path, stamp] : std::views::zip(listing.paths, listing.stamps)) {
+        if (const auto now = files->Stat(path); !now || now->Stamp() != stamp) ThrowChanged(files->prefix() + path);
+      }
     }
   }
 
   std::unique_ptr<Enumerator> MakeEnumerator(const RunContext& context, const SourceCatalog& catalog,
                                              const Json& position) const override {
-    return std::make_unique<FileEnumerator>(OpenFile(context, sets_, catalog), position);
+    if (follows_) return MakeFollower(context, sets_, catalog, following_, position);
+    return std::make_unique<FileEnumerator>(TableReaders(context, sets_, catalog), context.PieceBytes() / 2, position);
   }
 
   std::unique_ptr<Reader> MakeReader(const RunContext& context, const SourceCatalog& catalog) const override {
-    return std::make_unique<FileReader>(OpenFile(context, sets_, catalog));
+    return std::make_unique<FileReader>(TableReaders(context, sets_, catalog));
   }
 
  private:
+  bool follows_;
+  FollowSettings following_;
   std::vector<FileSet> sets_;
 };
 
 }  // namespace
-}  // namespace culvert::file
 
-namespace culvert {
-
-void RegisterFileSources(Registry& registry) {
-  using file::Flavor;
-  const OptionTable options = file::FileSet::Table() + OptionTable{file::kTables};
-  registry.sources.push_back(
-      {.name = "File",
-       .summary = "Local CSV, JSON Lines and Parquet files; types are found from the content.",
-       .example = R"(path = "orders/*.csv")",
-       .options = options,
-       .make = [](const Options& given) { return std::make_unique<file::FileSource>(given, Flavor::kCulvert); }});
-  registry.sources.push_back(
-      {.name = "LocalFile",
-       .summary = "File with SeaTunnel's defaults: CSV has no header, and columns go by position.",
-       .example = R"(path = "/data/orders", file_format_type = csv, schema { fields { id = bigint, note = string } })",
-       .options = options,
-       .make = [](const Options& given) { return std::make_unique<file::FileSource>(given, Flavor::kSeaTunnel); }});
+OptionTable SourceOptionTable(System system) {
+  return FileSet::Table() + Store::Table(system) + OptionTable{kTables, kWatch, kInterval, kSettle, kFinishAfter};
 }
 
-}  // namespace culvert
+std::unique_ptr<Source> MakeSource(const Options& options, Flavor flavor, System system) {
+  return std::make_unique<FileSource>(options, flavor, system);
+}
+
+}  // namespace culvert::file

@@ -1,212 +1,217 @@
 #include <algorithm>
 #include <format>
 
-#include "base/log.h"
-#include "data/parse_column.h"
-#include "formats/csv/csv.h"
+#include "formats/cell_table.h"
+#include "formats/csv/shape.h"
 #include "formats/csv/tokenizer.h"
-#include "formats/text_decoder.h"
+#include "formats/hive_text/nested.h"
 
 namespace culvert::csv {
 namespace {
 
-char DetectDelimiter(std::string_view text) {
-  constexpr std::string_view kCandidates = ",;\t|";
-  std::array<int, kCandidates.size()> counts{};
-  bool quoted = false;
-  for (const char c : text.substr(std::min(text.find_first_not_of("\r\n"), text.size()))) {
-    quoted ^= c == '"';
-    if (!quoted && (c == '\n' || c == '\r')) break;
-    if (const size_t index = kCandidates.find(c); !quoted && index != std::string_view::npos) ++counts[index];
-  }
-  return kCandidates[std::ranges::max_element(counts) - counts.begin()];
-}
-
-/// Header fields as column names: trimmed, never empty and never repeated.
-Strings ToNames(const std::vector<Cell>& fields) {
-  Strings names;
-  for (const Cell field : fields) {
-    const std::string base =
-        Trim(field).empty() ? std::format("column_{}", names.size() + 1) : std::string(Trim(field));
-    std::string name = base;
-    for (int copy = 2; std::ranges::contains(names, name); ++copy) name = std::format("{}_{}", base, copy);
-    names.push_back(std::move(name));
-  }
-  return names;
-}
-
-bool IsBlank(const std::vector<Cell>& fields) { return fields.size() == 1 && Trim(fields[0]).empty(); }
-
 class Decoder final : public TextDecoder {
  public:
-  /// Without a header, the fields are called `declared_names` if there are any.
-  Decoder(const RunContext& context, const Path& path, Dialect dialect, Strings declared_names)
-      : TextDecoder(context, path), dialect_(std::move(dialect)), names_(std::move(declared_names)) {
-    ReadHeader();
+  Decoder(const RunContext& context, const FileInput& input, const std::string& encoding, const Dialect& dialect,
+          const FileLayout& layout)
+      : TextDecoder(context, input, encoding, dialect.read_sheet ? dialect.read_sheet(input) : nullptr),
+        dialect_(dialect),
+        tidies_(layout.is_tidied),
+        is_sheet_(dialect.read_sheet != nullptr) {
+    if (dialect_.delimiter != '\0') shape_.delimiter = dialect_.delimiter;
+    SkipLines(dialect_.skip_lines.value_or(0));
+    std::string_view sample = PeekBlock();
+    if (tidies_ && ReadSeparatorLine(sample)) sample = PeekBlock();
+    while (dialect_.header && !sample.empty() && Trim(sample).empty()) {
+      Consume(sample.size(), std::ranges::count(sample, '\n'));
+      sample = PeekBlock();
+    }
+    shape_ = FindShape(sample, line(), dialect_, tidies_, input);
+    Consume(shape_.top_bytes, shape_.top_lines);
+    if (!dialect_.header && !layout.table.columns.empty()) shape_.names = layout.table.ColumnNames();
   }
 
-  const Strings& names() const { return names_; }
+  Strings names() const override { return shape_.names; }
 
-  void Want(const FileLayout& layout, const TableSchema& wanted) {
-    layout_ = &layout;
-    wanted_ = &wanted;
-    schema_ = wanted.ToArrow();
-    for (const auto& column : wanted.columns)
-      field_of_.push_back(std::ranges::find(names_, column.name) - names_.begin());
-    cells_.resize(field_of_.size());
+  void Want(const FileLayout& layout, const TableSchema& wanted) override {
+    table_ = std::make_unique<CellTable>(layout, wanted, ParseRules::Syntax::kCsv);
+    field_of_ = MatchNames(shape_.names, layout.table, wanted);
+    for (const auto& [index, column] : std::views::enumerate(wanted.columns)) {
+      if (!dialect_.nested_delimiter.empty() && column.type->id() == arrow::Type::STRUCT)
+        nested_.emplace_back(index, column.type);
+    }
+    if (!layout.is_final || layout.is_declared) return;
+    for (const auto& name : shape_.names) {
+      if (layout.table.Find(name)) continue;
+      throw Error(Code::kFailed, std::format("this file has a column '{}' that the earlier ones lack", name),
+                  "move the file away, or declare the columns with the source's option schema");
+    }
   }
 
-  void Observe(ColumnGuesses& guesses) override {
+  size_t Observe(ColumnGuesses& guesses) override {
     std::vector<size_t> guess_of;
-    guess_of.reserve(names_.size());
-    for (const auto& name : names_) guess_of.push_back(guesses.IndexOf(name));
-    for (auto block = NextBlock(); !block.empty(); block = NextBlock()) {
-      for (Tokenizer tokenizer(block, dialect_.delimiter); !tokenizer.done();) {
-        if (ReadRecord(tokenizer) != nullptr || fields_.size() != names_.size()) continue;
-        for (size_t i = 0; i < fields_.size(); ++i) guesses[guess_of[i]].ObserveText(fields_[i]);
+    guess_of.reserve(shape_.names.size());
+    for (const auto& name : shape_.names) guess_of.push_back(guesses.IndexOf(name, guess_of.size()));
+    if (!LoadBlock()) return 0;
+    for (Tokenizer tokenizer(block_, shape_.delimiter, shape_.spaced); HasRecord(tokenizer);) {
+      if (ReadRecord(tokenizer) != nullptr || !FitsHeader()) continue;
+      for (size_t i = 0; i < guess_of.size(); ++i) {
+        if (is_sheet_ && !IsUnquoted(fields_[i])) {
+          guesses[guess_of[i]].ObserveTextCell(fields_[i]);
+        } else {
+          guesses[guess_of[i]].Observe(fields_[i]);
+        }
       }
     }
+    return block_.size();
   }
 
   std::optional<CheckedBatch> Next() override {
-    const std::string_view block = NextBlock();
-    if (block.empty()) return std::nullopt;
-    CheckedBatch result{.batch = {.file = name()}};
-    Tokenizer tokenizer(block, dialect_.delimiter);
-    result.batch.lines.reserve(capacity_);
-    while (!tokenizer.done()) CollectRecord(tokenizer, result);
-    result.batch.rows = arrow::RecordBatch::Make(schema_, std::ssize(result.batch.lines), ParseColumns(result));
-    return result;
+    if (!LoadBlock()) return std::nullopt;
+    Tokenizer tokenizer(block_, shape_.delimiter, shape_.spaced);
+    while (HasRecord(tokenizer)) CollectRecord(tokenizer);
+    return table_->Finish(input().name);
   }
 
  private:
-  size_t WholeRecords(std::string_view text) const override { return csv::WholeRecords(text, dialect_.delimiter); }
+  size_t WholeRecords(std::string_view text) const override {
+    return csv::WholeRecords(text, shape_.delimiter, shape_.spaced);
+  }
 
-  void ReadHeader() {
-    const bool detect = dialect_.delimiter == '\0';
-    if (detect) dialect_.delimiter = ',';
-    for (int64_t left = dialect_.skip_lines; left > 0;) {
-      StartAtTop();
-      const std::string_view block = NextBlock();
+  void SkipLines(int64_t left) {
+    while (left > 0) {
+      const std::string_view block = PeekBlock();
       if (block.empty()) return;
+      Tokenizer tokenizer(block, shape_.delimiter);
       size_t bytes = 0;
       int64_t lines = 0;
-      for (; lines < left && bytes < block.size(); ++lines)
-        bytes = std::min(block.find('\n', bytes), block.size() - 1) + 1;
-      SkipHeader(static_cast<int64_t>(bytes), lines);
+      for (int64_t ignored = 0; lines < left && bytes < block.size(); ++lines) {
+        if (is_sheet_) tokenizer.ReadRecord(fields_, ignored);
+        bytes = is_sheet_ ? tokenizer.position() - block.data() : LineEnd(block, bytes);
+      }
+      Consume(bytes, lines);
       left -= lines;
     }
-    StartAtTop();
-    const std::string_view block = NextBlock();
-    if (detect) dialect_.delimiter = DetectDelimiter(block);
-    if (block.empty() || (!dialect_.header && !names_.empty())) return;
-    Tokenizer tokenizer(block, dialect_.delimiter);
-    int64_t lines = 0;
-    Problem problem = tokenizer.ReadRecord(fields_, lines);
-    while (IsBlank(fields_) && !tokenizer.done()) problem = tokenizer.ReadRecord(fields_, lines);
-    if (!dialect_.header) {
-      names_ = ToNames(std::vector<Cell>(fields_.size()));
-      return;
+  }
+
+  static size_t LineEnd(std::string_view block, size_t from) {
+    const size_t end = std::min(block.find_first_of("\r\n", from), block.size() - 1);
+    return end + (block.substr(end).starts_with("\r\n") ? 2 : 1);
+  }
+
+  /// Excel's `sep=;`.
+  bool ReadSeparatorLine(std::string_view sample) {
+    if (sample.empty()) return false;
+    const size_t end = LineEnd(sample, 0);
+    std::string_view text = sample.substr(0, std::min(sample.find_first_of("\r\n"), end));
+    if (text.size() > 2 && text.starts_with('"') && text.ends_with('"')) text = text.substr(1, text.size() - 2);
+    if (text.size() < 5 || !EqualsIgnoreCase(text.substr(0, 4), "sep=") || text[4] == '"' || text[4] == '\0' ||
+        text.find_first_not_of(text[4], 4) != std::string_view::npos) {
+      return false;
     }
-    if (!std::ranges::all_of(fields_, IsUtf8)) problem = "is not UTF-8 text";
-    if (problem != nullptr) throw Error(Code::kJob, std::format("the header {}", problem), "", {name(), line()});
-    names_ = ToNames(fields_);
-    SkipHeader(tokenizer.position() - block.data(), lines);
+    if (dialect_.delimiter == '\0') {
+      shape_.delimiter = dialect_.delimiter = text[4];
+      input().Note(std::format("the line '{}' names the delimiter (option delimiter)", Excerpt(text)));
+    }
+    Consume(end, 1);
+    return true;
+  }
+
+  bool LoadBlock() {
+    block_ = NextBlock();
+    const bool may_have_totals = tidies_ && dialect_.header && dialect_.totals != Totals::kKeep && at_end();
+    records_end_ =
+        block_.data() + (may_have_totals ? FindTotals(block_, shape_) : std::nullopt).value_or(block_.size());
+    return !block_.empty();
+  }
+
+  bool HasRecord(const Tokenizer& tokenizer) {
+    if (tokenizer.position() < records_end_) return true;
+    if (tokenizer.done() || dialect_.totals == Totals::kSkip) return false;
+    throw Error(Code::kJob, "the last row looks like a row of totals",
+                "leave it out with the source's option totals_row=skip, or keep it with totals_row=keep", {"", line()});
+  }
+
+  bool IsUnquoted(Cell cell) const {
+    const bool in_block = std::less_equal{}(block_.data(), cell.data()) && std::less{}(cell.data(), block_.end());
+    return in_block && (cell.data() == block_.data() || cell.data()[-1] != '"');
   }
 
   Problem ReadRecord(Tokenizer& tokenizer) {
-    const char* start = tokenizer.position();
+    const int64_t first_line = line();
     const Problem problem = tokenizer.ReadRecord(fields_, line());
+    if (is_sheet_) line() = first_line + 1;
+    is_blank_ = IsNull(fields_[0]) && std::ranges::all_of(fields_, IsNull);
     if (dialect_.null_text.empty()) return problem;
     for (Cell& field : fields_) {
-      if (field == dialect_.null_text && (field.data() == start || field.data()[-1] != '"')) field = {};
+      if (field == dialect_.null_text && IsUnquoted(field)) field = {};
     }
     return problem;
   }
 
-  void CollectRecord(Tokenizer& tokenizer, CheckedBatch& result) {
+  /// Brings the record to the header's width, if only empty fields make the difference.
+  bool FitsHeader() {
+    const size_t width = shape_.names.size();
+    if (fields_.size() == width) return true;
+    const bool fits =
+        fields_.size() < width
+            ? is_sheet_
+            : fields_.size() <= width + shape_.spare_fields &&
+                  std::ranges::all_of(fields_ | std::views::drop(width), [](Cell cell) { return Trim(cell).empty(); });
+    if (fits) fields_.resize(width);
+    return fits;
+  }
+
+  bool SkipsBlankRow() const {
+    if (dialect_.keeps_blank_rows || !(is_sheet_ || (tidies_ && fields_.size() > 1))) return false;
+    if (!is_sheet_) input().Note("rows that hold only delimiters are left out (option blank_rows)");
+    return true;
+  }
+
+  void CollectRecord(Tokenizer& tokenizer) {
     const char* start = tokenizer.position();
     const int64_t first_line = line();
     const Problem problem = ReadRecord(tokenizer);
-    if (problem != nullptr || fields_.size() != names_.size()) [[unlikely]] {
-      if (problem == nullptr && IsBlank(fields_)) return;
-      result.errors.push_back(
-          {.row = std::ssize(result.batch.lines),
-           .value = std::string(Trim({start, tokenizer.position()})),
-           .reason = problem != nullptr ? problem : std::format("has {} fields, not {}", fields_.size(), names_.size()),
-           .hint = "check the quotes and the delimiter (options delimiter and skip_header_row_number)"});
-      fields_.assign(names_.size(), {});
+    if (is_blank_ && problem == nullptr && SkipsBlankRow()) return;
+    const bool is_good = problem == nullptr && FitsHeader();
+    if (!is_good && Trim({start, tokenizer.position()}).empty() && fields_.size() == 1) return;
+    const size_t row = table_->AddRow(first_line);
+    if (!is_good) [[unlikely]] {
+      table_->Refuse(
+          Trim({start, tokenizer.position()}),
+          problem != nullptr ? problem : std::format("has {} fields, not {}", fields_.size(), shape_.names.size()),
+          "check the quotes and the delimiter (options delimiter and skip_header_row_number)");
+      fields_.assign(shape_.names.size(), {});
     }
     fields_.emplace_back();  // for columns that this file lacks
-    const size_t row = result.batch.lines.size();
-    if (row == capacity_) {
-      capacity_ = 2 * capacity_ + 16;
-      for (auto& column : cells_) column.resize(capacity_);
+    for (size_t column = 0; column < field_of_.size(); ++column) table_->at(column, row) = fields_[field_of_[column]];
+    for (const auto& [column, type] : nested_) {
+      Cell& cell = table_->at(column, row);
+      if (cell.contains(dialect_.nested_delimiter) && !(cell.starts_with('{') && cell.ends_with('}')))
+        cell = table_->store().emplace_back(hive_text::FieldsToJson(cell, *type, dialect_.nested_delimiter));
     }
-    for (size_t column = 0; column < cells_.size(); ++column) cells_[column][row] = fields_[field_of_[column]];
-    result.batch.lines.push_back(first_line);
-  }
-
-  arrow::ArrayVector ParseColumns(CheckedBatch& result) const {
-    arrow::ArrayVector arrays;
-    for (size_t i = 0; i < cells_.size(); ++i) {
-      const Column& column = wanted_->columns[i];
-      const bool is_text = column.type->id() == arrow::Type::STRING;
-      const bool guessed = !is_text && std::ranges::contains(layout_->guessed, column.name);
-      const size_t errors_before = result.errors.size();
-      arrays.push_back(ParseColumn(column, Cells(cells_[i]).first(result.batch.lines.size()),
-                                   {ParseRules::Syntax::kCsv, guessed},
-                                   {result.errors, static_cast<int>(i), is_text ? "convert the file to UTF-8" : ""}));
-      if (guessed && result.errors.size() > errors_before) {
-        throw Outgrown({name(), result.batch.lines[result.errors[errors_before].row]}, column.name);
-      }
-    }
-    return arrays;
   }
 
   Dialect dialect_;
-  Strings names_;
-  const FileLayout* layout_ = nullptr;
-  const TableSchema* wanted_ = nullptr;
-  std::shared_ptr<arrow::Schema> schema_;
+  bool tidies_;
+  bool is_sheet_;
+  Shape shape_;
+  std::unique_ptr<CellTable> table_;
   std::vector<size_t> field_of_;
+  std::vector<std::pair<size_t, TypePtr>> nested_;
+  std::string_view block_;
+  const char* records_end_ = nullptr;  ///< Before a row of totals.
   std::vector<Cell> fields_;
-  std::vector<std::vector<Cell>> cells_;  ///< By column, each with room for `capacity_` rows.
-  size_t capacity_ = 0;
+  bool is_blank_ = false;
 };
 
-class Input final : public InputFormat {
+class Input final : public TextFormat {
  public:
-  explicit Input(Dialect dialect) : dialect_(std::move(dialect)) {}
+  Input(TextSettings settings, Dialect dialect)
+      : TextFormat(std::move(settings), Naming::kHeader), dialect_(std::move(dialect)) {}
 
-  FileLayout Describe(const RunContext& context, const std::vector<Path>& files,
-                      const LayoutRequest& request) const override {
-    const Strings declared = request.declared ? request.declared->ColumnNames() : Strings{};
-    const auto open = [&](const Path& file) { return std::make_unique<Decoder>(context, file, dialect_, declared); };
-    ColumnGuesses guesses;
-    for (const auto& file : files) {
-      const Strings names = open(file)->names();
-      for (const auto& name : names) guesses.IndexOf(name);
-      const auto unnamed = std::ranges::count_if(names, [](const auto& name) { return name.starts_with("column_"); });
-      if (dialect_.header && file == files.front() && unnamed * 2 > std::ssize(names)) {
-        LogWarning("the first line of {} names few columns; if it is a title, set skip_header_row_number",
-                   file.string());
-      }
-      for (const auto& name : declared) {
-        if (std::ranges::contains(names, name)) continue;
-        throw Error(Code::kJob, std::format("the header has no column '{}'", name), DidYouMean(name, names), {file});
-      }
-    }
-    LayoutRequest settled = request;
-    if (request.text_is_enough) settled.wanted = [](const std::string& name) { return Column{name, arrow::utf8()}; };
-    return GuessLayout(context, files, settled, std::move(guesses), /*needs_scan=*/false, open);
-  }
-
-  std::unique_ptr<FileDecoder> Open(const RunContext& context, const Path& file, const FileLayout& layout,
-                                    const TableSchema& wanted) const override {
-    auto decoder = std::make_unique<Decoder>(context, file, dialect_, layout.table.ColumnNames());
-    decoder->Want(layout, wanted);
-    return decoder;
+  std::unique_ptr<TextDecoder> OpenText(const RunContext& context, const FileInput& input,
+                                        const FileLayout& layout) const override {
+    return std::make_unique<Decoder>(context, input, settings().encoding, dialect_, layout);
   }
 
  private:
@@ -215,6 +220,8 @@ class Input final : public InputFormat {
 
 }  // namespace
 
-std::unique_ptr<InputFormat> MakeInput(Dialect dialect) { return std::make_unique<Input>(std::move(dialect)); }
+std::unique_ptr<InputFormat> MakeInput(TextSettings settings, Dialect dialect) {
+  return std::make_unique<Input>(std::move(settings), std::move(dialect));
+}
 
 }  // namespace culvert::csv

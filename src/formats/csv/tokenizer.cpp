@@ -72,19 +72,21 @@ Problem Tokenizer::ReadRecord(std::vector<Cell>& fields, int64_t& line) {
       fields.push_back(at == start ? Cell{} : Cell{start, at});
     }
     if (*at != delimiter_) break;
+    if (spaced_ && at[1] == ' ') ++at;
   }
   at_ = at + (at[0] == '\r' && at[1] == '\n' ? 2 : 1);
   ++line;
   return problem;
 }
 
-size_t WholeRecords(std::string_view text, char delimiter) {
+size_t WholeRecords(std::string_view text, char delimiter, bool spaced) {
   if (text.ends_with('\r')) text.remove_suffix(1);  // its line feed may be yet to come
   std::vector<std::pair<size_t, size_t>> unquoted;
   size_t start = 0;
   for (size_t quote = text.find('"'); quote != kNone; quote = text.find('"', quote + 1)) {
     const char before = quote == 0 ? '\n' : text[quote - 1];
-    if (before != delimiter && before != '\n' && before != '\r') continue;
+    const bool follows_space = spaced && before == ' ' && quote > 1 && text[quote - 2] == delimiter;
+    if (before != delimiter && before != '\n' && before != '\r' && !follows_space) continue;
     unquoted.emplace_back(start, quote);
     bool has_doubled = false;
     start = quote = FindClosingQuote(text, quote, has_doubled);

@@ -12,8 +12,9 @@ namespace culvert::csv {
 /// an empty quoted one is empty text.
 class Tokenizer {
  public:
-  /// `text` must be followed in memory by at least 16 line feeds.
-  Tokenizer(std::string_view text, char delimiter) : at_(text.begin()), end_(text.end()), delimiter_(delimiter) {}
+  /// `text` must be followed in memory by at least 16 line feeds. If `spaced`, a space after a delimiter is part of it.
+  Tokenizer(std::string_view text, char delimiter, bool spaced = false)
+      : at_(text.begin()), end_(text.end()), delimiter_(delimiter), spaced_(spaced) {}
 
   bool done() const { return at_ >= end_; }
   const char* position() const { return std::min(at_, end_); }
@@ -29,10 +30,11 @@ class Tokenizer {
   const char* at_;
   const char* end_;
   char delimiter_;
+  bool spaced_;
   CellStore store_;
 };
 
 /// The length of the whole records at the start of `text`, by the Tokenizer's rules, when more text follows.
-size_t WholeRecords(std::string_view text, char delimiter);
+size_t WholeRecords(std::string_view text, char delimiter, bool spaced = false);
 
 }  // namespace culvert::csv

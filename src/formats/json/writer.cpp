@@ -6,8 +6,7 @@ namespace {
 
 class Encoder final : public FileEncoder {
  public:
-  Encoder(const TableSchema& table, DurableFile& file, bool as_array)
-      : table_(table), file_(file), as_array_(as_array) {}
+  Encoder(const TableSchema& table, ByteSink& file, bool as_array) : table_(table), file_(file), as_array_(as_array) {}
 
   void Write(const arrow::RecordBatch& rows) override {
     text_.clear();
@@ -25,13 +24,13 @@ class Encoder final : public FileEncoder {
 
  private:
   const TableSchema& table_;
-  DurableFile& file_;
+  ByteSink& file_;
   bool as_array_;
   std::string text_;
 };
 
 OutputFormat Output(bool as_array) {
-  return [as_array](const RunContext& /*context*/, const TableSchema& table, DurableFile& file) {
+  return [as_array](const RunContext& /*context*/, const TableSchema& table, ByteSink& file) {
     return std::make_unique<Encoder>(table, file, as_array);
   };
 }

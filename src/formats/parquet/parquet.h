@@ -4,12 +4,12 @@
 
 namespace culvert::parquet_file {
 
-/// Files of one table are matched by column name, and take the types of the first file that has the column.
 std::unique_ptr<InputFormat> MakeInput();
 
 struct WriteSettings {
   std::string codec = "snappy";  ///< none, snappy, gzip, zstd, lz4 or brotli.
   bool delta_encoding = true;    ///< Smaller and faster for numbers and times, but unknown to some old readers.
+  bool int96_timestamps = false;
 };
 
 OutputFormat MakeOutput(WriteSettings settings);

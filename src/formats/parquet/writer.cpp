@@ -6,6 +6,8 @@
 
 #include "data/cells.h"
 #include "formats/parquet/parquet.h"
+#include "formats/typed_input.h"
+#include "io/arrow_streams.h"
 
 namespace culvert::parquet_file {
 namespace {
@@ -13,6 +15,8 @@ namespace {
 using arrow::Type;
 
 constexpr int64_t kRowGroupRows = 128 << 10;
+constexpr int64_t kSmallBatchBytes = 96 << 10;
+constexpr size_t kMaxSmallBatches = 128;
 constexpr int64_t kDictionaryBytes = 256 << 10;
 
 /// Whether values repeat so often that a dictionary pays.
@@ -37,33 +41,46 @@ bool IsStoredAsInteger(const arrow::DataType& type) {
 
 class Encoder final : public FileEncoder {
  public:
-  Encoder(WriteSettings settings, const RunContext& context, const TableSchema& table, DurableFile& file)
-      : settings_(std::move(settings)), max_group_bytes_(context.PieceBytes() * 4), file_(file) {
-    arrow::FieldVector fields;
-    for (const auto& column : table.columns) {
-      fields.push_back(arrow::field(column.name, column.type, column.nullable || column.type->id() == Type::NA));
-    }
-    schema_ = arrow::schema(std::move(fields));
+  Encoder(WriteSettings settings, const RunContext& context, const TableSchema& table, ByteSink& file)
+      : settings_(std::move(settings)),
+        max_group_bytes_(context.PieceBytes() * 4),
+        output_(std::make_shared<ArrowOutput>(file)),
+        schema_(ToStoredSchema(table)) {}
+  Encoder(const Encoder&) = delete;
+  Encoder& operator=(const Encoder&) = delete;
+  ~Encoder() override { (void)output_->Close(); }  // an abandoned file gets no footer
+
+  /// Each write has a fixed cost for every column, so small batches are joined first.
+  void Write(const arrow::RecordBatch& rows) override {
+    small_.push_back(arrow::RecordBatch::Make(schema_, rows.num_rows(), rows.column_data()));
+    small_bytes_ += Batch{.rows = small_.back()}.Bytes();
+    if (small_bytes_ >= kSmallBatchBytes || small_.size() >= kMaxSmallBatches) output_->Guard([&] { Flush(); });
   }
 
-  void Write(const arrow::RecordBatch& rows) override {
-    if (writer_ == nullptr) Open(&rows);
-    const auto batch = arrow::RecordBatch::Make(schema_, rows.num_rows(), rows.column_data());
+  int64_t held_bytes() const override { return group_bytes_ + small_bytes_; }
+
+  void End() override {
+    output_->Guard([&] {
+      if (!small_.empty()) Flush();
+      if (writer_ == nullptr) Open(nullptr);
+      Check(writer_->Close());
+    });
+  }
+
+ private:
+  void Flush() {
+    const auto batch = small_.size() == 1 ? small_[0] : Unwrap(arrow::ConcatenateRecordBatches(small_));
+    small_.clear();
+    if (writer_ == nullptr) Open(batch.get());
     if (group_bytes_ >= max_group_bytes_ || group_rows_ >= kRowGroupRows) {
       Check(writer_->NewBufferedRowGroup());
       group_bytes_ = group_rows_ = 0;
     }
-    group_bytes_ += Batch{.rows = batch}.Bytes();
-    group_rows_ += rows.num_rows();
+    group_bytes_ += std::exchange(small_bytes_, 0);
+    group_rows_ += batch->num_rows();
     Check(writer_->WriteRecordBatch(*batch));
   }
 
-  void End() override {
-    if (writer_ == nullptr) Open(nullptr);
-    Check(writer_->Close());
-  }
-
- private:
   /// Encodings are chosen for each column from the first rows.
   void Open(const arrow::RecordBatch* sample) {
     parquet::WriterProperties::Builder properties;
@@ -75,23 +92,27 @@ class Encoder final : public FileEncoder {
     for (int i = 0; sample != nullptr && i < schema_->num_fields(); ++i) {
       const arrow::Field& field = *schema_->field(i);
       if (arrow::is_nested(field.type()->id()) || field.name().contains('.')) continue;  // a dot would name a path
-      if (settings_.delta_encoding && IsStoredAsInteger(*field.type())) {
+      const bool is_int96 = settings_.int96_timestamps && field.type()->id() == Type::TIMESTAMP;
+      if (settings_.delta_encoding && IsStoredAsInteger(*field.type()) && !is_int96) {
         properties.disable_dictionary(field.name())->encoding(field.name(), parquet::Encoding::DELTA_BINARY_PACKED);
       } else if (!Repeats(sample->column(i))) {
         properties.disable_dictionary(field.name());
       }
       if (IsScatteredText(*sample->column(i))) properties.disable_statistics(field.name());
     }
-    writer_ = Unwrap(
-        parquet::arrow::FileWriter::Open(*schema_, arrow::default_memory_pool(), file_.AsStream(), properties.build(),
-                                         parquet::ArrowWriterProperties::Builder().store_schema()->build()));
+    parquet::ArrowWriterProperties::Builder arrow_properties;
+    if (settings_.int96_timestamps) arrow_properties.enable_deprecated_int96_timestamps();
+    writer_ = Unwrap(parquet::arrow::FileWriter::Open(*schema_, arrow::default_memory_pool(), output_,
+                                                      properties.build(), arrow_properties.store_schema()->build()));
   }
 
   WriteSettings settings_;
   int64_t max_group_bytes_;
-  DurableFile& file_;
+  std::shared_ptr<ArrowOutput> output_;
   std::shared_ptr<arrow::Schema> schema_;
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
+  arrow::RecordBatchVector small_;
+  int64_t small_bytes_ = 0;
   int64_t group_bytes_ = 0;
   int64_t group_rows_ = 0;
 };
@@ -99,7 +120,7 @@ class Encoder final : public FileEncoder {
 }  // namespace
 
 OutputFormat MakeOutput(WriteSettings settings) {
-  return [settings = std::move(settings)](const RunContext& context, const TableSchema& table, DurableFile& file) {
+  return [settings = std::move(settings)](const RunContext& context, const TableSchema& table, ByteSink& file) {
     return std::make_unique<Encoder>(settings, context, table, file);
   };
 }

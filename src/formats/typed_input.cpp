@@ -1,0 +1,346 @@
+#include "formats/typed_input.h"
+
+#include <arrow/array/util.h>
+#include <arrow/compute/cast.h>
+#include <arrow/extension_type.h>
+#include <arrow/util/key_value_metadata.h>
+
+#include <algorithm>
+#include <array>
+#include <format>
+#include <numeric>
+
+#include "data/calendar.h"
+#include "data/cast.h"
+#include "data/format_column.h"
+
+namespace culvert {
+namespace {
+
+using arrow::Type;
+using Opener = std::function<std::unique_ptr<TypedFile>(const FileInput&)>;
+
+constexpr const char* kMeaningKey = "culvert.meaning";
+constexpr std::array<std::string_view, 4> kMeanings{"plain", "json", "uuid", "number"};  // in the order of Meaning
+
+/// The one of culvert's types that holds all values of `type`.
+TypePtr Normalize(const TypePtr& type) {
+  switch (type->id()) {
+    case Type::EXTENSION:
+      return Normalize(As<arrow::ExtensionType>(*type).storage_type());
+    case Type::DICTIONARY:
+      return Normalize(As<arrow::DictionaryType>(*type).value_type());
+    case Type::LARGE_STRING:
+    case Type::STRING_VIEW:
+      return arrow::utf8();
+    case Type::LARGE_BINARY:
+    case Type::BINARY_VIEW:
+    case Type::FIXED_SIZE_BINARY:
+      return arrow::binary();
+    case Type::HALF_FLOAT:
+      return arrow::float32();
+    case Type::DECIMAL32:
+    case Type::DECIMAL64:
+      return DecimalType(As<arrow::DecimalType>(*type).precision(), As<arrow::DecimalType>(*type).scale());
+    case Type::DATE64:
+      return arrow::date32();
+    case Type::TIME32:
+    case Type::TIME64:
+      return TimeType();
+    case Type::DURATION:
+      return DurationType();
+    case Type::TIMESTAMP:
+      return arrow::timestamp(std::max(As<arrow::TimestampType>(*type).unit(), arrow::TimeUnit::MICRO),
+                              IsInstant(*type) ? "UTC" : "");
+    case Type::LIST:
+    case Type::LARGE_LIST:
+    case Type::LIST_VIEW:
+    case Type::LARGE_LIST_VIEW:
+    case Type::FIXED_SIZE_LIST:
+      return arrow::list(Normalize(type->field(0)->type()));
+    case Type::MAP:
+      return arrow::map(Normalize(As<arrow::MapType>(*type).key_type()),
+                        Normalize(As<arrow::MapType>(*type).item_type()));
+    case Type::STRUCT: {
+      arrow::FieldVector fields;
+      for (const auto& field : type->fields()) fields.push_back(arrow::field(field->name(), Normalize(field->type())));
+      return arrow::struct_(fields);
+    }
+    case Type::SPARSE_UNION:
+    case Type::DENSE_UNION:
+    case Type::RUN_END_ENCODED:
+    case Type::INTERVAL_MONTHS:
+    case Type::INTERVAL_DAY_TIME:
+    case Type::INTERVAL_MONTH_DAY_NANO:
+      throw Error(Code::kJob, std::format("a column has the type {}, which culvert lacks", type->ToString()));
+    default:
+      return type;
+  }
+}
+
+bool IsExtension(const arrow::DataType& type, std::string_view name) {
+  return type.id() == Type::EXTENSION && As<arrow::ExtensionType>(type).extension_name() == name;
+}
+
+Column ToColumn(const arrow::Field& field) {
+  Column column{.name = field.name(), .type = Normalize(field.type()), .nullable = field.nullable()};
+  if (field.metadata() != nullptr && column.type->id() == Type::STRING) {
+    const auto* found = std::ranges::find(kMeanings, field.metadata()->Get(kMeaningKey).ValueOr(""));
+    if (found != kMeanings.end()) column.meaning = static_cast<Meaning>(found - kMeanings.begin());
+  }
+  if (IsExtension(*field.type(), "arrow.json")) column.meaning = Meaning::kJson;
+  if (IsExtension(*field.type(), "arrow.uuid")) {
+    column.type = arrow::utf8();
+    column.meaning = Meaning::kUuid;
+  }
+  return column;
+}
+
+ArrayPtr NormalizeValues(const ArrayPtr& array, const ColumnErrors& errors) {
+  const TypePtr type = Normalize(array->type());
+  ArrayPtr normal = array->type()->Equals(*type) ? array : Unwrap(arrow::compute::Cast(*array, type));
+  if (type->id() == Type::STRING && !normal->ValidateFull().ok()) return BuildBytes(type, CellsOf(*normal), errors);
+  if (!IsExtension(*array->type(), "arrow.uuid")) return normal;
+  TextColumnBuilder builder;
+  for (const Cell bytes : CellsOf(*normal)) {
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      if (i == 4 || i == 6 || i == 8 || i == 10) builder.text() += '-';
+      AppendHex(bytes.substr(i, 1), builder.text());
+    }
+    builder.EndValue();
+  }
+  return BuildBytes(arrow::utf8(), builder.Finish(normal.get()).cells, errors);
+}
+
+/// The digits before and after the point that an exact number type holds.
+std::optional<std::pair<int, int>> DigitsOf(const arrow::DataType& type) {
+  if (arrow::is_integer(type.id())) return std::pair{type.bit_width() < 64 ? 10 : 20, 0};
+  if (!arrow::is_decimal(type.id())) return std::nullopt;
+  const auto& decimal = As<arrow::DecimalType>(type);
+  return std::pair{decimal.precision() - decimal.scale(), decimal.scale()};
+}
+
+/// Text, if there is no better.
+TypePtr Widen(const TypePtr& a, const TypePtr& b) {
+  if (a->Equals(*b) || b->id() == Type::NA) return a;
+  if (a->id() == Type::NA) return b;
+  const auto either = [&](Type::type id) { return a->id() == id || b->id() == id; };
+  if (arrow::is_integer(a->id()) && arrow::is_integer(b->id()) && !either(Type::UINT64)) return arrow::int64();
+  if (const auto first = DigitsOf(*a), second = DigitsOf(*b); first && second) {
+    const int scale = std::max(first->second, second->second);
+    const int precision = std::max(first->first, second->first) + scale;
+    return precision <= 76 ? DecimalType(precision, scale) : arrow::utf8();
+  }
+  if (arrow::is_numeric(a->id()) && arrow::is_numeric(b->id())) return arrow::float64();
+  if (a->id() == Type::TIMESTAMP && b->id() == Type::TIMESTAMP && IsInstant(*a) == IsInstant(*b))
+    return FractionDigits(*a) == 9 ? a : b;
+  if (a->id() == Type::LIST && b->id() == Type::LIST)
+    return arrow::list(Widen(a->field(0)->type(), b->field(0)->type()));
+  if (a->id() != Type::STRUCT || b->id() != Type::STRUCT) return either(Type::BINARY) ? arrow::binary() : arrow::utf8();
+  arrow::FieldVector fields = a->fields();
+  for (const auto& field : b->fields()) {
+    const int known = As<arrow::StructType>(*a).GetFieldIndex(field->name());
+    if (known < 0) {
+      fields.push_back(field);
+    } else {
+      fields[known] = field->WithType(Widen(fields[known]->type(), field->type()));
+    }
+  }
+  return arrow::struct_(fields);
+}
+
+/// A schema that declares a timestamp to be a time asks for its time of day.
+ArrayPtr TimeOfDay(const arrow::Array& timestamps, const ColumnErrors& errors) {
+  const ArrayPtr micros = CastColumn(arrow::MakeArray(timestamps.data()), {.type = WallClockType()}, errors);
+  const auto data = micros->data()->Copy();
+  std::vector<int64_t> times(data->offset + data->length);
+  for (size_t i = 0; i < times.size(); ++i) times[i] = FloorRemainder(data->GetValues<int64_t>(1, 0)[i], kMicrosPerDay);
+  data->buffers[1] = arrow::Buffer::FromVector(std::move(times));
+  data->type = TimeType();
+  return arrow::MakeArray(data);
+}
+
+/// Runs `step`, and says of a library's failure what was being read.
+template <typename Step>
+auto Reading(std::string_view format_name, const Step& step) {
+  try {
+    return step();
+  } catch (...) {
+    const Error error = CurrentError();
+    if (error.code() != Code::kFailed || !error.hint().empty()) throw;
+    ThrowDamaged(std::format("cannot read this as {}: {}", format_name, error.what()));
+  }
+}
+
+/// Old Hive files call their columns `_col0` and so on; a declared schema then names them.
+TableSchema ColumnsOf(const TypedFile& file, const TableSchema* declared) {
+  TableSchema table;
+  for (const auto& field : file.fields()) {
+    const size_t index = table.columns.size();
+    if (!IsUtf8(field->name())) ThrowDamaged("a column's name is not UTF-8 text");
+    Column& column = table.columns.emplace_back(ToColumn(*field));
+    if (declared != nullptr && index < declared->columns.size() && column.name == std::format("_col{}", index) &&
+        !declared->Find(column.name))
+      column.name = declared->columns[index].name;
+  }
+  return table;
+}
+
+class Decoder final : public FileDecoder {
+ public:
+  Decoder(std::string_view format_name, std::unique_ptr<TypedFile> file, std::string name, const FileLayout& layout,
+          const TableSchema& wanted)
+      : format_name_(format_name),
+        file_(std::move(file)),
+        parts_(file_->parts()),
+        name_(std::move(name)),
+        wanted_(wanted),
+        schema_(wanted.ToArrow()),
+        is_declared_(layout.is_declared) {
+    const TableSchema present = ColumnsOf(*file_, layout.is_declared ? &layout.table : nullptr);
+    for (const auto& column : wanted.columns) {
+      const auto index = present.Find(column.name);
+      const bool is_another = index && present.columns[*index].name != column.name &&
+                              layout.table.Find(present.columns[*index].name) != layout.table.Find(column.name);
+      field_of_.push_back(index && !is_another ? static_cast<int>(*index) : -1);
+    }
+    fields_ = field_of_;
+    std::ranges::sort(fields_);
+    fields_.erase(std::ranges::unique(fields_).begin(), fields_.end());
+    std::erase(fields_, -1);
+    if (fields_.empty() && !present.columns.empty()) fields_.push_back(0);  // to count the rows by
+    for (const auto& column : present.columns) {
+      if (!layout.is_final || layout.is_declared || layout.table.Find(column.name)) continue;
+      throw Error(Code::kFailed, std::format("this file has a column '{}' that the earlier ones lack", column.name),
+                  "move the file away, or declare the columns with the source's option schema");
+    }
+  }
+
+  bool has_pieces() const override { return !parts_.empty(); }
+
+  std::optional<FilePiece> PieceAfter(const std::optional<FilePiece>& previous) override {
+    const FilePiece before = previous.value_or(FilePiece{});
+    if (before.end >= std::ssize(parts_)) return std::nullopt;
+    return FilePiece{before.end, before.end + 1, before.end_line, before.end_line + parts_[before.end]};
+  }
+
+  void Start(const FilePiece& piece) override {
+    Reading(format_name_, [&] { file_->Start(fields_, piece.begin, piece.end); });
+    next_row_ = piece.first_line;
+  }
+
+  std::optional<CheckedBatch> Next() override {
+    if (next_row_ == 0) Start({.end = std::ssize(parts_)});
+    return Reading(format_name_, [&]() -> std::optional<CheckedBatch> {
+      RowErrors own_errors;
+      const auto rows = file_->Next(own_errors);
+      if (rows == nullptr) return std::nullopt;
+      CheckedBatch result{.batch = {.file = name_, .lines = std::vector<int64_t>(rows->num_rows())}};
+      arrow::ArrayVector arrays;
+      for (const auto& [index, column] : std::views::enumerate(wanted_.columns)) {
+        if (field_of_[index] < 0) {
+          arrays.push_back(Unwrap(arrow::MakeArrayOfNull(column.type, rows->num_rows())));
+          continue;
+        }
+        const ColumnErrors errors{result.errors, static_cast<int>(index)};
+        const auto place = static_cast<int>(std::ranges::lower_bound(fields_, field_of_[index]) - fields_.begin());
+        for (const auto& error : own_errors) {
+          if (error.column == place) errors.Add(error.row, error.value, error.reason);
+        }
+        const ArrayPtr array = NormalizeValues(rows->column(place), errors);
+        const bool takes_time =
+            is_declared_ && array->type_id() == Type::TIMESTAMP && column.type->id() == Type::TIME64;
+        arrays.push_back(takes_time ? TimeOfDay(*array, errors) : CastColumn(array, column, errors));
+      }
+      result.batch.rows = arrow::RecordBatch::Make(schema_, rows->num_rows(), std::move(arrays));
+      std::ranges::iota(result.batch.lines, std::exchange(next_row_, next_row_ + rows->num_rows()));
+      return result;
+    });
+  }
+
+ private:
+  std::string_view format_name_;
+  std::unique_ptr<TypedFile> file_;
+  std::vector<int64_t> parts_;
+  std::string name_;
+  const TableSchema& wanted_;
+  std::shared_ptr<arrow::Schema> schema_;
+  bool is_declared_;
+  std::vector<int> field_of_;  ///< By wanted column; -1 if the file lacks it.
+  std::vector<int> fields_;
+  int64_t next_row_ = 0;  ///< 0 before Start.
+};
+
+void Unite(const TableSchema& present, TableSchema& table) {
+  const bool is_first = table.columns.empty();
+  for (auto& column : table.columns) column.nullable |= !present.Find(column.name);
+  for (const auto& column : present.columns) {
+    if (std::ranges::count(present.columns, column.name, &Column::name) > 1)
+      throw Error(Code::kJob, std::format("this file has two columns called '{}'", column.name));
+    const auto index = is_first ? std::nullopt : table.Find(column.name);
+    if (!index || &present.columns[present.IndexOf(table.columns[*index].name)] != &column) {
+      table.columns.emplace_back(column).nullable |= !is_first;
+      continue;
+    }
+    Column& known = table.columns[*index];
+    known.nullable |= column.nullable;
+    known.type = Widen(known.type, column.type);
+    if (known.meaning != column.meaning) known.meaning = Meaning::kPlain;
+  }
+}
+
+class Input final : public InputFormat {
+ public:
+  Input(std::string_view format_name, Opener open) : format_name_(format_name), open_(std::move(open)) {}
+
+  FileLayout Describe(const RunContext& context, const FileList& files, const LayoutRequest& request) const override {
+    FileLayout layout{.is_declared = request.declared.has_value(), .is_final = request.more_may_come};
+    for (size_t index = 0; index < files.size; ++index) {
+      if (context.cancel.stop_requested()) throw Error(Code::kFailed, "stopped while looking for column types");
+      files.visit(index, [&](const FileInput& input) {
+        Reading(format_name_, [&] {
+          const auto file = open_(input);
+          Unite(ColumnsOf(*file, request.declared ? &*request.declared : nullptr), layout.table);
+          for (const int64_t rows : file->parts()) layout.estimated_rows += rows;
+        });
+        return true;
+      });
+    }
+    if (request.declared) {
+      if (!layout.table.columns.empty())
+        layout.table.IndexesOf(request.declared->ColumnNames());  // throws for one that is missing
+      layout.table = *request.declared;
+    }
+    return layout;
+  }
+
+  std::unique_ptr<FileDecoder> Open(const RunContext& /*context*/, const FileInput& input, const FileLayout& layout,
+                                    const TableSchema& wanted) const override {
+    return Reading(format_name_,
+                   [&] { return std::make_unique<Decoder>(format_name_, open_(input), input.name, layout, wanted); });
+  }
+
+ private:
+  std::string_view format_name_;
+  Opener open_;
+};
+
+}  // namespace
+
+std::unique_ptr<InputFormat> MakeTypedInput(std::string_view format_name, Opener open) {
+  return std::make_unique<Input>(format_name, std::move(open));
+}
+
+std::shared_ptr<arrow::Schema> ToStoredSchema(const TableSchema& table) {
+  arrow::FieldVector fields;
+  for (const auto& column : table.columns) {
+    const auto meaning = static_cast<size_t>(column.meaning);
+    const bool has_meaning = column.meaning != Meaning::kPlain && meaning < kMeanings.size();
+    fields.push_back(arrow::field(
+        column.name, column.type, column.nullable || column.type->id() == Type::NA,
+        has_meaning ? arrow::key_value_metadata({kMeaningKey}, {std::string(kMeanings[meaning])}) : nullptr));
+  }
+  return arrow::schema(std::move(fields));
+}
+
+}  // namespace culvert

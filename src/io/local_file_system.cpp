@@ -1,0 +1,132 @@
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <format>
+
+#include "base/error.h"
+#include "io/file_system.h"
+#include "io/local_file.h"
+
+namespace culvert {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Nothing for what is missing, or is neither a file nor a folder. An empty `name` means the descriptor itself.
+std::optional<FileEntry> Inspect(int descriptor, const char* name, const std::string& path) {
+  struct statx status{};
+  if (statx(descriptor, name, AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status) != 0) {
+    if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) return std::nullopt;
+    ThrowFileError("inspect", path);
+  }
+  if (!S_ISREG(status.stx_mode) && !S_ISDIR(status.stx_mode)) return std::nullopt;
+  const std::chrono::sys_time<std::chrono::nanoseconds> modified(std::chrono::seconds(status.stx_mtime.tv_sec) +
+                                                                 std::chrono::nanoseconds(status.stx_mtime.tv_nsec));
+  const bool has_birth = (status.stx_mask & STATX_BTIME) != 0;  // tells apart files that got the same inode
+  return FileEntry{.path = path,
+                   .is_folder = S_ISDIR(status.stx_mode),
+                   .size = static_cast<int64_t>(status.stx_size),
+                   .version = std::to_string(std::chrono::file_clock::from_sys(modified).time_since_epoch().count()),
+                   .identity = std::format("{}.{}", status.stx_ino, has_birth ? status.stx_btime.tv_nsec : 0),
+                   .modified_ms = modified.time_since_epoch().count() / 1'000'000};
+}
+
+class LocalInput final : public InputFile {
+ public:
+  explicit LocalInput(const FileEntry& entry) : file_(entry.path, O_RDONLY), entry_(entry) {}
+
+  int64_t size() const override { return entry_.size; }
+  void ReadAt(int64_t offset, int64_t size, char* out) const override { file_.ReadAt(offset, size, out); }
+
+  bool HasChanged() const override {
+    const auto now = Inspect(file_.descriptor(), "", entry_.path);
+    return !now || now->size != entry_.size || now->version != entry_.version;
+  }
+
+ private:
+  FileHandle file_;
+  FileEntry entry_;
+};
+
+class Local final : public FileSystem {
+ public:
+  std::string prefix() const override { return ""; }
+
+  std::optional<FileEntry> Stat(const std::string& path) const override {
+    return Inspect(AT_FDCWD, path.c_str(), path);
+  }
+
+  std::vector<FileEntry> List(const std::string& folder, Depth depth) const override {
+    std::vector<FileEntry> files;
+    Collect(folder, depth, files);
+    return files;
+  }
+
+  std::vector<FileEntry> Glob(const std::string& pattern) const override {
+    if (pattern.contains("**")) return FileSystem::Glob(pattern);
+    std::vector<FileEntry> matches;
+    for (const auto& path : ExpandGlob(pattern)) {
+      if (auto entry = Stat(path)) matches.push_back(std::move(*entry));
+    }
+    return matches;
+  }
+
+  InputFilePtr Open(const FileEntry& entry) const override { return std::make_shared<LocalInput>(entry); }
+
+  std::unique_ptr<ByteSink> Stage(const std::string& hidden, const std::string& final_path) const override {
+    CreateFolders(ParentPath(hidden));
+    auto file = std::make_unique<DurableFile>(hidden);
+    if (struct stat old{};
+        stat(final_path.c_str(), &old) == 0 && chmod(hidden.c_str(), (old.st_mode & 07777) | S_IWUSR) != 0)
+      ThrowFileError("set the permissions of", hidden);
+    return file;
+  }
+
+  void Publish(const std::string& hidden, const std::string& final_path) const override {
+    const Path folder = ParentPath(final_path);
+    CreateFolders(folder);
+    // If the staged file is gone it was moved before, and its readers may have taken it away since.
+    if (fs::exists(hidden) && rename(hidden.c_str(), final_path.c_str()) != 0) ThrowFileError("publish", final_path);
+    SyncFolder(folder);
+  }
+
+  void Remove(const std::string& path) const override {
+    if (unlink(path.c_str()) == 0) return SyncFolder(ParentPath(path));
+    if (errno != ENOENT) ThrowFileError("remove", path);
+  }
+
+  void CreateFolder(const std::string& folder) const override { CreateFolders(folder); }
+  void DiscardFolder(const std::string& folder) const override { fs::remove_all(folder); }
+
+ private:
+  static void Collect(const std::string& folder, Depth depth, std::vector<FileEntry>& files) {
+    const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+    if (listing == nullptr && (errno == ENOENT || errno == ENOTDIR)) return;
+    if (listing == nullptr) ThrowFileError("list", folder);
+    std::vector<std::string> names;
+    while (const dirent* entry = readdir(listing.get())) {
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != ".." && (depth != Depth::kVisible || !IsHiddenName(name))) names.emplace_back(name);
+    }
+    std::ranges::sort(names);
+    for (const auto& name : names) {
+      auto entry = Inspect(dirfd(listing.get()), name.c_str(), JoinPath(folder, name));
+      if (!entry) continue;
+      if (!entry->is_folder) {
+        files.push_back(std::move(*entry));
+      } else if (depth != Depth::kDirect && !fs::is_symlink(entry->path)) {
+        Collect(entry->path, depth, files);
+      }
+    }
+  }
+};
+
+}  // namespace
+
+FileSystemPtr LocalFileSystem() { return std::make_shared<Local>(); }
+
+}  // namespace culvert
