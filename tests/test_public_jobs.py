@@ -1,32 +1,49 @@
 """SeaTunnel's own job files, read from ../shared and never connected to any host."""
 
 import re
+import shlex
 
 import pytest
-from harness import ROOT
+from harness import ROOT, wait_until
 
 PUBLIC = ROOT.parent / "shared" / "seatunnel"
 pytestmark = pytest.mark.skipif(not PUBLIC.is_dir(), reason="SeaTunnel's job files are not in ../shared")
 
 
-def test_every_public_job_parses(culvert):
-    message = culvert("check", *PUBLIC.rglob("*.conf"), "-i", "strTemplate=[a],ageType=int", code=None).stderr
-    assert not re.findall(r".*(?:expected .* (?:here|not)|never closed|not followed by|cannot be joined).*", message)
+def listing(name):
+    lines = (PUBLIC / name).read_text().splitlines()[1:] if PUBLIC.is_dir() else []
+    return {path: rest for path, *rest in (line.split("\t") for line in lines)}
 
 
-def test_jdbc_jobs_pass_check(culvert):
-    culvert("check", *(PUBLIC / "jobs-with-services" / "jdbc").iterdir())
+JOBS = listing("jobs.tsv")
+NOTES = listing("jobs-notes.tsv")
 
 
-def test_jobs_of_fake_rows_and_asserts_end_as_listed(culvert):
-    listed = [line.split("\t") for line in (PUBLIC / "jobs.tsv").read_text().splitlines()[1:]]
-    special = (PUBLIC / "jobs-notes.tsv").read_text()
-    ran = 0
-    for path, expected, *_ in listed:
-        text = re.sub(r"#.*", "", (PUBLIC / path).read_text())
-        if re.search(r"transform\s*\{\s*\w|LocalFile", text) or f"{path}\t" in special.replace("\tunchecked", "-"):
-            continue
-        outcome = culvert("run", PUBLIC / path, code=None)
-        assert (outcome.code == 0) == (expected == "pass"), f"{path}: {outcome.stderr}"
-        ran += 1
-    assert ran >= 10
+def run_job(culvert, path):
+    expected, needs, after = JOBS[path]
+    kind, arguments, _ = NOTES.get(path, ["-"] * 3)
+    if after != "-":
+        run_job(culvert, after)
+    for data, target in re.findall(r"([^\s,;]+)=>([^\s,;]+)", needs):
+        culvert.write(target.removeprefix("/"), (PUBLIC / data).read_bytes())
+    text = re.sub(r'(path\s*=\s*"?)(?:file://)?/', rf"\1{culvert.folder}/", (PUBLIC / path).read_text())
+    job = culvert.write(path.replace("/", "_"), text)
+    process = culvert.start("run", job, *(shlex.split(arguments) if arguments != "-" else []), env={"TZ": "UTC"})
+    if kind == "streaming":
+        wait_until(lambda: process.poll() is not None or list(culvert.folder.glob(".culvert/*/checkpoint.2")))
+        process.terminate()
+    outcome = culvert.finish(process, code=None)
+    assert (outcome.code == 0) == (expected == "pass"), outcome.stderr
+
+
+@pytest.mark.parametrize("path", [path for path in JOBS if NOTES.get(path, [""])[0] != "cluster"])
+def test_a_job_ends_as_listed(culvert, path):
+    run_job(culvert, path)
+
+
+def test_jobs_with_services_pass_check_but_for_connectors_that_are_missing(culvert):
+    messages = culvert("check", *(PUBLIC / "jobs-with-services").rglob("*.conf"), code=None).stderr
+    errors = re.findall(r"(?m)^error: (\S+\.conf):[\d:]* (.*)", messages)
+    lacking = {path for path, error in errors if re.match(r"there is no (source|sink) called", error)}
+    assert [error for error in errors if error[0] not in lacking] == []
+    assert not [path for path in lacking if "/jdbc/" in path]

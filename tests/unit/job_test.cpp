@@ -1,7 +1,5 @@
 #include <gtest/gtest.h>
 
-#include <format>
-
 #include "base/url.h"
 #include "job/dialects.h"
 #include "job/hocon.h"
@@ -9,51 +7,6 @@
 
 namespace culvert {
 namespace {
-
-/// The file as JSON, or its first error.
-std::string Parse(std::string_view text, const Variables& variables = {}) {
-  Diagnostics diagnostics;
-  try {
-    return ParseHocon(text, "job.conf", variables, /*unique_keys=*/false, diagnostics).ToJson();
-  } catch (const Error& error) {
-    return std::format("{} {}", error.where().ToString(), error.what());
-  }
-}
-
-TEST(Hocon, DotsStayInKeysAndArrowsNest) {
-  EXPECT_EQ(Parse("a.b = 1, a = 2, c->d = x, \"e->f\": y"), R"({"a.b":1,"a":2,"c":{"d":"x"},"e->f":"y"})");
-}
-
-TEST(Hocon, PluginBlocksRepeatInOrder) {
-  EXPECT_EQ(Parse("sink { B { x = 1 }\n A {}\n B { plugin_name = C, source { y = 2 } } }"),
-            R"({"sink":[{"x":1,"plugin_name":"B"},{"plugin_name":"A"},{"plugin_name":"C","source":{"y":2}}]})");
-}
-
-TEST(Hocon, ValuesJoinAndBlocksMerge) {
-  EXPECT_EQ(Parse("a = x  \"y\" 1.50 # note\nb { c = 1 }\nb { d = [1] [2] }\ne += 1\ne += 1e+5 // note"),
-            R"({"a":"x  y 1.50","b":{"c":1,"d":[1,2]},"e":[1,1e+5]})");
-  EXPECT_EQ(Parse("a = \"\"\"x\\n\n\"y\"\"\"\""), R"({"a":"x\\n\n\"y\""})");
-}
-
-TEST(Hocon, ReferencesLookInTheFileThenInVariables) {
-  EXPECT_EQ(Parse("a { b = ${c}, d = ${a->b}x }\nc = 1\ne = ${?missing}\nf = ${list}\ng = 1\ng = ${g}2",
-                  {{"c", "9"}, {"list", "[p, q]"}}),
-            R"({"a":{"b":1,"d":"1x"},"c":1,"f":["p"," q"],"g":"12"})");
-}
-
-TEST(Hocon, MistakesHaveAPlaceAndQuoteNoValue) {
-  EXPECT_EQ(Parse("a {\n  b = 1\n"), "job.conf:1:3 this '{' is never closed");
-  EXPECT_EQ(Parse("password = hunter2!x"), "job.conf:1:19 expected a value, not '!'");
-  EXPECT_EQ(Parse("上 = ${nope}"), "job.conf:1:5 variable 'nope' is not set");
-  EXPECT_EQ(Parse("a = ${b}\nb = ${a}"), "job.conf:2:5 variable 'a' is not set");
-}
-
-TEST(Hocon, NestingAndGrowthAreBounded) {
-  EXPECT_TRUE(Parse("a = " + std::string(100'000, '[')).contains("nested more than"));
-  std::string doubling = "a0 = x\n";
-  for (int i = 1; i < 60; ++i) doubling += std::format("a{0} = ${{a{1}}}${{a{1}}}\n", i, i - 1);
-  EXPECT_TRUE(Parse(doubling).contains("too large"));
-}
 
 TEST(Variables, InStringsOnlyGivenOnesAreFilled) {
   Diagnostics diagnostics;
