@@ -107,6 +107,7 @@ def test_bad_rows_are_rejected_one_by_one(culvert):
         ("nmae from t", '"nmae" not found.*name'),
         ("frm t where", "syntax error"),
         ("no_such(id) from t", "no function 'no_such'"),
+        ("id + ? from t", "no parameters"),
         ("* from t, read_csv('job.conf')", "disabled"),
     ],
 )

@@ -82,18 +82,20 @@ TEST(Hocon, TypographicQuotesAreNamed) {
 template <typename Property>
 void ExpectAlways(const Property& property) {
   const rc::detail::TestParams cases{.seed = 7, .maxSuccess = 1000};
-  rc::detail::TestListenerAdapter silent;
-  const auto result = rc::detail::checkTestable(property, {}, cases, silent);
+  const auto result = rc::detail::checkTestable(property, rc::detail::TestMetadata{}, cases);
   if (result.template is<rc::detail::SuccessResult>()) return;
   std::ostringstream account;
   rc::detail::printResultMessage(result, account);
   ADD_FAILURE() << account.str();
 }
 
-std::string AnyOf(const Strings& choices) { return *rc::gen::elementOf(choices); }
+std::string AnyOf(std::initializer_list<const char*> choices) {
+  return choices.begin()[*rc::gen::resize(rc::kNominalSize, rc::gen::inRange<size_t>(0, choices.size()))];
+}
 
 std::string AnyText() {
-  const Strings pieces{"a", "1", " ", ".", "\"", "\\", "\n", "#", "//", "${x}", "{", "]", ",", "é", "“", "😀", "\t", "->"};
+  const Strings pieces{"a",    "1", " ", ".", "\"", "\\", "\n", "#",  "//",
+                       "${x}", "{", "]", ",", "é",  "“",  "😀", "\t", "->"};
   return Join(*rc::gen::resize(8, rc::gen::container<Strings>(rc::gen::elementOf(pieces))), "");
 }
 
@@ -103,7 +105,8 @@ Json AnyValue(int depth, bool is_object, std::string& text) {
   const int kind = is_object ? 5 : *rc::gen::inRange(0, depth > 0 ? 6 : 4);
   if (kind < 4) {
     const std::string word = AnyOf({"word", "two words", "a-b_c/d", "上海"});
-    const Json value = std::array<Json, 4>{AnyText(), word, *rc::gen::arbitrary<int64_t>(), *rc::gen::arbitrary<bool>()}[kind];
+    const Json value =
+        std::array<Json, 4>{AnyText(), word, *rc::gen::arbitrary<int64_t>(), *rc::gen::arbitrary<bool>()}[kind];
     text += kind == 1 ? word : value.dump();
     return value;
   }

@@ -102,12 +102,17 @@ Query::Query(ConfigNode sql) : sql_(std::move(sql)) {
       throw Placed(error);
     }
   }
-  if (!Has(tree_, "statements") || tree_["statements"].size() != 1)
-    throw sql_.Mistake("this must be one SELECT statement", "a sink writes its rows");
+  if (!Has(tree_, "statements") || tree_["statements"].size() != 1 || tokens_[0].IsAny("describe show summarize")) {
+    const bool pivots = std::ranges::any_of(tokens_, [](const SqlToken& token) { return token.Is("pivot"); });
+    throw sql_.Mistake("this must be one SELECT statement",
+                       pivots ? "PIVOT needs its values listed with IN" : "a sink writes its rows");
+  }
   Scope scope;
   Resolve(root(), scope);
   Walk(root(), [&](const Json& node) {
     const std::string name = CatalogFunction(node);
+    if (TextOf(node, "class") == "PARAMETER")
+      throw Error(Code::kJob, "a query here has no parameters", "write ${name}, and give it with -i", PlaceOf(node));
     if (!name.empty()) RequireFunction(name, PlaceOf(node));
     return true;
   });

@@ -122,6 +122,8 @@ Value Parser::Resolve(const Strings& path) {
     for (const Visible& column : scope.columns) known.push_back(column.value.name);
   }
   if (path.size() > 1 && std::ranges::contains(known, path.back())) return Resolve({path.back()});  // as Zeta does
+  if (path.size() == 1 && tokens_[at_ - 1].text.starts_with('"'))
+    throw Error(Code::kJob, std::format("there is no column '{}'", path[0]), "text is written in single quotes");
   throw Error(Code::kJob, std::format("there is no column '{}'", culvert::Join(path, ".")),
               DidYouMean(path.back(), known, "the columns are " + Excerpt(culvert::Join(known, ", "), 300)));
 }
