@@ -1,5 +1,6 @@
 """Mole's script-processor."""
 
+import json
 import re
 
 import pytest
@@ -79,7 +80,7 @@ def test_a_row_that_fails_a_script_is_rejected_alone(culvert, code, reason):
 
 
 def test_a_script_has_no_way_out(culvert):
-    names = "require std os fetch process XMLHttpRequest scriptArgs Worker load".split()
+    names = ["require", "std", "os", "fetch", "process", "XMLHttpRequest", "scriptArgs", "Worker", "load"]
     code = "output.found = [" + ", ".join(f"typeof {name}" for name in names) + "].filter(t => t != 'undefined').length"
     assert values(run(culvert, ITEMS, script(code)))[0][-1] == 0
 
@@ -88,3 +89,24 @@ def test_check_names_the_line_of_a_syntax_error_and_refuses_groovy(culvert):
     job = "pipeline:\n  source: {type: file, config: {path: in.csv}}\n  processors:\n    - type: script-processor\n      config:\n        language: %s\n        script: |\n          let a = 1;\n          let = = 2;\n  sink: {type: console}\n"
     assert "job.yaml:9" in culvert("check", culvert.write("job.yaml", job % "javascript"), code=2).stderr
     assert "JavaScript" in culvert("check", culvert.write("job.yaml", job % "groovy"), code=2).stderr
+
+
+@pytest.mark.parametrize("watch", [False, True])
+def test_a_script_after_an_extractor_sees_the_whole_original(culvert, watch):
+    culvert.write("in/a.jsonl", '{"user":{"id":4},"items":[{"price":10},{"price":20.5}]}\n{"user":{"id":5}}\n')
+    job = f"""pipeline:
+  source: {{type: file, config: {{path: in/, watch: {watch}}}}}
+  processors:
+    - type: json-path-extractor
+      config: {{fields: [{{name: user_id, path: $.user.id}}]}}
+    - type: script-processor
+      config:
+        language: javascript
+        script: |
+          var items = originalData.get("items"), sum = 0;
+          for (var at = 0; items != null && at < items.size(); at++) sum += items.get(at).get("price");
+          output.put("label", `${{input.user_id}}: ${{sum}}`);
+  sink: {{type: console}}"""
+    process = culvert.start("run", culvert.write("job.yaml", job))
+    rows = [json.loads(process.stdout.readline()) for _ in range(2)]
+    assert rows == [{"user_id": 4, "label": "4: 30.5"}, {"user_id": 5, "label": "5: 0"}]

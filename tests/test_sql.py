@@ -1,10 +1,11 @@
 """What both dialects share: streaming, lookups, queries over all rows, keys and bad rows."""
 
 import re
+import signal
 
 import pyarrow.parquet
 import pytest
-from harness import KILLED, as_csv, numbered
+from harness import KILLED, as_csv, numbered, wait_until
 from transform_jobs import PARQUET, LineServer, fake, run, sql, values, write_job, written
 
 PEOPLE = fake("id = int, name = string, city = int", [1, "ann", 10], [2, "bob", 20], [3, None, 10], key="id")
@@ -76,8 +77,17 @@ def test_types_that_only_duckdb_has_become_columns(culvert):
     query = """select 1::hugeint a, interval 90 minute b, uuid '00000000-0000-0000-0000-000000000001' c, json('{"k":1}') d,
                'x'::enum('x') e, null f, array_value(1, 2) g, row(1, 'a') h, timestamp_s '2020-01-01' i from t where id = 1"""
     assert values(run(culvert, PEOPLE, standard(query))) == [
-        [1, "01:30:00", "00000000-0000-0000-0000-000000000001", {"k": 1}, "x", None, [1, 2], {"f0": 1, "f1": "a"}]
-        + ["2020-01-01T00:00:00"]
+        [
+            1,
+            "01:30:00",
+            "00000000-0000-0000-0000-000000000001",
+            {"k": 1},
+            "x",
+            None,
+            [1, 2],
+            {"f0": 1, "f1": "a"},
+            "2020-01-01T00:00:00",
+        ]
     ]
 
 
@@ -200,3 +210,27 @@ def test_a_sort_larger_than_memory_spills_and_survives_a_kill(culvert):
         for name in culvert.files()
         if name.startswith(".culvert") and "checkpoint" not in name and "lock" not in name
     ]
+
+
+def test_a_resumed_stream_reads_its_lookup_again(culvert):
+    sources = "File { path = orders/, watch = true, plugin_output = s }\n" + CSV
+    job = write_job(
+        culvert, sources, sql("select s.id, body from s join t using (id)"), PARQUET, "checkpoint.interval = 100"
+    )
+    for key, body in [(1, "old"), (2, "new")]:
+        culvert.write("in.csv", as_csv([(1, body), (2, body), (3, body * key)]))
+        culvert.write(f"orders/{key}.csv", f"id,n\n{key},0\n")
+        process = culvert.start("run", job)
+        wait_until(lambda key=key: len(list(culvert.folder.glob("out/*.parquet"))) == key)
+        process.kill()
+        process.wait()
+    assert culvert.query("FROM 'out/*.parquet' ORDER BY id") == [(1, "old"), (2, "new")]
+
+
+def test_a_long_query_stops_on_request(culvert):
+    query = standard("select count(*) from t, range(1000000000000) where hash(range + id) = 0")
+    process = culvert.pause_at("early.origin_done:1", "run", write_job(culvert, PEOPLE, query))
+    process.send_signal(signal.SIGCONT)
+    wait_until(lambda: list(culvert.folder.glob(".culvert/*/kept/*")))
+    process.terminate()
+    assert "stopped" in culvert.finish(process, code=1).stderr

@@ -37,6 +37,7 @@ CHANGES = fake(
             'Replace { replace_field = name, pattern = "(.)\\\\1", replacement = "<$1>", is_regex = true, replace_first = true }',
             {"id": 1, "name": "A<n> Lee", "age": 30},
         ),
+        ('Replace { replace_field = name, pattern = "n.", replacement = x }', {"id": 1, "name": "Ann Lee", "age": 30}),
         ("value-replacer { field = age, mappings { 30 = 31 } }", {"id": 1, "name": "Ann Lee", "age": 31}),
         (
             'value-replacer { field = name, pattern = "[a-z]+", replacement = "." }',
@@ -49,7 +50,7 @@ CHANGES = fake(
         ("Mask { fields = [name], method = redact }", {"id": 1, "name": "***", "age": 30}),
         ('Mask { fields = [age], method = "null" }', {"id": 1, "name": "Ann Lee", "age": None}),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_transform_gives_these_columns(culvert, transform, first_row):
     first, second = run(culvert, PEOPLE, transform).rows

@@ -61,6 +61,17 @@ std::string ToPcre(std::string_view java) {
   return pcre;
 }
 
+/// The only text that a pattern of plain and escaped characters matches; empty for any other pattern.
+std::string LiteralOf(std::string_view pattern) {
+  std::string literal;
+  for (size_t at = 0; at < pattern.size(); ++at) {
+    const bool is_escaped = pattern[at] == '\\' && at + 1 < pattern.size() && kSpecial.contains(pattern[at + 1]);
+    if (!is_escaped && kSpecial.contains(pattern[at])) return {};
+    literal += pattern[is_escaped ? ++at : at];
+  }
+  return literal;
+}
+
 uint32_t OptionsFor(std::string_view pattern, std::string_view flags) {
   uint32_t options = PCRE2_UTF | (pattern.contains("&&") ? PCRE2_ALT_EXTENDED_CLASS : 0);
   for (const char flag : flags) {
@@ -101,9 +112,7 @@ JavaRegex::JavaRegex(std::string_view pattern, std::string_view flags) : compile
   pcre2_pattern_info(own.code.get(), PCRE2_INFO_CAPTURECOUNT, &own.groups);
   own.match.reset(pcre2_match_data_create_from_pattern(own.code.get(), nullptr));
   pcre2_set_match_limit(own.context.get(), kMatchLimit);
-  const bool is_one_escaped = pattern.size() == 2 && pattern[0] == '\\' && kSpecial.contains(pattern[1]);
-  if (flags.empty() && (is_one_escaped || pattern.find_first_of(kSpecial) == std::string_view::npos))
-    literal_ = pattern.substr(is_one_escaped ? 1 : 0);
+  if (flags.empty()) literal_ = LiteralOf(pattern);
 }
 
 JavaRegex::JavaRegex(JavaRegex&&) noexcept = default;
@@ -216,6 +225,12 @@ void JavaRegex::Split(std::string_view text, size_t limit, std::vector<Cell>& pa
   }
   parts.push_back(text_.substr(start));
   while (limit == 0 && !text.empty() && !parts.empty() && parts.back().empty()) parts.pop_back();
+}
+
+std::string QuoteJavaRegex(std::string_view text) {
+  std::string pattern;
+  for (const char c : text) pattern.append(kSpecial.contains(c) ? "\\" : "") += c;
+  return pattern;
 }
 
 void CheckJavaRegex(const ConfigNode& pattern) {

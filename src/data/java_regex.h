@@ -58,6 +58,9 @@ class JavaRegex {
   size_t end_ = 0;
 };
 
+/// The pattern that matches just `text`.
+std::string QuoteJavaRegex(std::string_view text);
+
 /// Throws a mistake at the node if its text is no such pattern.
 void CheckJavaRegex(const ConfigNode& pattern);
 

@@ -48,12 +48,6 @@ constexpr Option kWords{.key = "fields",
 constexpr Option kWordsTarget{
     .key = "target_field", .fallback = "__root__", .help = "A map column to hold them, instead of a column for each."};
 
-std::string QuoteRegex(std::string_view text) {
-  return text.find_first_of(R"(\^$.|?*+()[]{})") == std::string_view::npos
-             ? std::string(text)
-             : "\\Q" + ReplaceAll(text, "\\E", R"(\E\\E\Q)") + "\\E";
-}
-
 std::unique_ptr<Transform> ReplaceMatches(const ConfigNode& field, const ConfigNode& pattern,
                                           const ConfigNode& replacement, bool first_only) {
   CheckJavaRegex(pattern);
@@ -82,7 +76,7 @@ std::unique_ptr<Transform> MakeReplace(const Options& options) {
   ConfigNode replacement = NodeOf(options, kPutInPlace);
   const bool is_regex = options.Boolean(kIsRegex);
   if (!is_regex) {
-    pattern.text = QuoteRegex(pattern.text);
+    pattern.text = QuoteJavaRegex(pattern.text);
     replacement.text = ReplaceAll(ReplaceAll(replacement.text, "\\", "\\\\"), "$", "\\$");
   }
   return ReplaceMatches(NodeOf(options, kReplaceField), pattern, replacement, is_regex && options.Boolean(kFirstOnly));

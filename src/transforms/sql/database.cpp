@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <format>
 
+#include "base/threads.h"
 #include "transforms/sql/feed.h"
 #include "transforms/sql/zeta/natives.h"
 
@@ -19,6 +20,8 @@ constexpr int64_t kLeastBytesPerThread = 64 << 20;
 constexpr std::array kValueErrors{1, 2, 4, 6, 32};  // out of range, conversion, decimal, division, invalid input
 constexpr int kInterrupted = 29;
 constexpr int kOutOfMemory = 33;
+
+Error Stopped() { return {Code::kTransient, "the job was stopped"}; }
 
 /// From `Kind Error: message`, lines of advice, and `LINE n:` with a piece of the SQL.
 Error ToError(Code code, std::string_view text) {
@@ -42,7 +45,7 @@ void CheckResult(Result& result) {
   const char* message = Api().result_error(&result);
   if (message == nullptr) return;
   const int kind = Api().result_error_type(&result);
-  if (kind == kInterrupted) throw Error(Code::kTransient, "the job was stopped");
+  if (kind == kInterrupted) throw Stopped();
   if (kind == kOutOfMemory) {
     throw Error(Code::kFailed, std::string("the query does not fit: ") + ToError(Code::kFailed, message).what(),
                 "raise the job's memory budget, or free disk space under the state folder");
@@ -91,6 +94,7 @@ Statement::Statement(Handle connection, const std::string& sql)
   if (sql.contains('\0')) throw Error(Code::kJob, "SQL cannot hold the character U+0000", "write chr(0)");
   if (Api().prepare(connection, sql.c_str(), handle_.out()) == 0) return;
   const char* message = Api().prepare_error(handle_.get());
+  if (message != nullptr && std::string_view(message).starts_with("INTERRUPT")) throw Stopped();
   throw ToError(Code::kJob, message != nullptr ? message : "DuckDB cannot prepare the query");
 }
 
@@ -131,6 +135,16 @@ Connection::Connection(std::shared_ptr<Database> database) : Connection(database
 }
 
 void Connection::Execute(const std::string& sql) const { Prepare(sql).Run(nullptr, {}); }
+
+std::jthread Connection::InterruptOn(const std::stop_token& cancel) const {
+  // Again and again, since each statement starts by forgetting earlier interrupts.
+  return std::jthread([cancel, connection = get()](const std::stop_token& done) {
+    while (!done.stop_requested()) {
+      if (cancel.stop_requested()) Api().interrupt(connection);
+      SleepUntil(Clock::now() + Milliseconds(20), done);
+    }
+  });
+}
 
 Strings Connection::Texts(const std::string& sql) const {
   Strings texts;

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <thread>
 
 #include "api/run_context.h"
 #include "transforms/sql/types.h"
@@ -52,8 +53,8 @@ class Connection {
   void Execute(const std::string& sql) const;
   /// The values of a query of one text column.
   Strings Texts(const std::string& sql) const;
-  /// Makes the running statement fail. Any thread may call it.
-  void Interrupt() const { Api().interrupt(get()); }
+  /// While the result lives, statements fail soon after `cancel` is requested.
+  [[nodiscard]] std::jthread InterruptOn(const std::stop_token& cancel) const;
 
  private:
   std::shared_ptr<Database> database_;

@@ -155,7 +155,7 @@ std::string LookupName(size_t input) { return std::format("culvert_lookup_{}", i
 std::shared_ptr<Database> LoadLookups(const TransformSetup& setup) {
   auto database = std::make_shared<Database>(setup.context, 1, SpillFolder(setup));
   const Connection connection(database);
-  const std::stop_callback on_cancel(setup.context.cancel, [&] { connection.Interrupt(); });
+  const std::jthread watcher = connection.InterruptOn(setup.context.cancel);
   for (size_t input = 0; input < setup.inputs.size(); ++input) {
     if (input == setup.stream) continue;
     Feed feed(database, setup.inputs[input]);

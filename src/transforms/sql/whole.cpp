@@ -22,7 +22,7 @@ class WholeQuery final : public Transformer {
   const TableSchema& output() const override { return bound_.output; }
 
   void Run(const std::function<void(std::shared_ptr<arrow::RecordBatch>)>& emit) override {
-    const std::stop_callback on_cancel(context_.cancel, [&] { bound_.connection.Interrupt(); });
+    const std::jthread watcher = bound_.connection.InterruptOn(context_.cancel);
     std::vector<Batch> pieces;
     int64_t bytes = 0;
     bool is_emitting = false;
@@ -34,7 +34,6 @@ class WholeQuery final : public Transformer {
     };
     try {
       bound_.connection.Prepare(Text()).Run(bound_.output.ToArrow(), [&](auto rows) {
-        if (context_.cancel.stop_requested()) throw Error(Code::kTransient, "the job was stopped");
         bytes += pieces.emplace_back(Batch{.rows = std::move(rows)}).Bytes();
         if (bytes >= context_.PieceBytes() / 2) flush();
       });
