@@ -78,7 +78,8 @@ ExitCode PrintJob(const Arguments& arguments) {
   ConfigNode root = CopyToJobFile(arguments.copy);
   ConfigNode& pipeline = root.children.front();
   ConfigNode env = ConfigNode::Object();
-  const Overrides& given = arguments.overrides;
+  Overrides given = arguments.overrides;
+  if (arguments.copy.follow && given.max_rejects.empty()) given.max_rejects = "0";  // as a file it would go on
   for (const auto& [key, value] : {std::pair{"job.name", given.name},
                                    {"parallelism", given.parallelism},
                                    {"memory", given.memory},
