@@ -32,10 +32,11 @@ void TextGuess::Observe(std::string_view text) {
   ObserveValue(text);
 }
 
-void TextGuess::ObserveTextCell(std::string_view text) {
-  if (text.empty() || is_text()) return;
-  seen_ |= kTextCell;
-  ObserveValue(text);
+void TextGuess::ObserveSheetCell(std::string_view text, bool is_text) {
+  if (text.empty() || this->is_text()) return;
+  seen_ |= is_text ? kTextCell : kOtherCell;
+  if (is_text) return ObserveValue(text);
+  for (auto& reading : readings_) reading.ObserveText(text);
 }
 
 void TextGuess::ObserveValue(std::string_view text) {
@@ -93,14 +94,14 @@ void TextGuess::Merge(const TextGuess& other) {
 }
 
 std::optional<Column> TextGuess::Reading(size_t index, bool* unites_dates) const {
-  if ((index == 1 && plain_.has_decimal_point()) || (seen_ & (kTextCell | kOtherCell)) == kTextCell)
-    return std::nullopt;
+  if (index == 1 && plain_.has_decimal_point()) return std::nullopt;
   const unsigned booleans = seen_ & (kTrueLetter | kFalseLetter | kBooleanWord);
   if (booleans == kTrueLetter || booleans == kFalseLetter) return std::nullopt;
   TypeGuess all = plain_;
   all.Merge(readings_[index]);
   if (all.UniteDatesAndTimes() && unites_dates != nullptr) *unites_dates = true;
   Column column = all.ToColumn("");
+  if ((seen_ & (kTextCell | kOtherCell | kRespelled)) == kTextCell && !IsDate(column)) return std::nullopt;
   return column.type->id() == arrow::Type::STRING ? std::nullopt : std::optional(std::move(column));
 }
 

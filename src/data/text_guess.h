@@ -21,8 +21,8 @@ class TextGuess {
   };
 
   void Observe(std::string_view text);
-  /// A spreadsheet's text cell: a column that has no other stays text.
-  void ObserveTextCell(std::string_view text);
+  /// A spreadsheet's number says nothing about conventions, and a column of plain numbers stored as text stays text.
+  void ObserveSheetCell(std::string_view text, bool is_text);
   void ObserveJson(std::string_view raw) { plain_.ObserveJson(raw); }
   void Merge(const TextGuess& other);
 

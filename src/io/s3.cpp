@@ -11,6 +11,7 @@
 #include <aws/s3/model/DeleteObjectRequest.h>
 #include <aws/s3/model/GetObjectRequest.h>
 #include <aws/s3/model/HeadObjectRequest.h>
+#include <aws/s3/model/ListMultipartUploadsRequest.h>
 #include <aws/s3/model/ListObjectsV2Request.h>
 #include <aws/s3/model/ListPartsRequest.h>
 #include <aws/s3/model/PutObjectRequest.h>
@@ -96,8 +97,8 @@ int StatusOf(const Outcome& outcome) {
 /// What the object under a hidden name holds.
 struct Upload {
   std::string path;
-  std::string id;
-  Strings parts;  ///< Their ETags; none until the file is closed.
+  std::string id;  ///< Empty until the store has said it.
+  Strings parts;   ///< Their ETags; none until the file is closed.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Upload, path, id, parts)
 
@@ -153,10 +154,12 @@ class Bucket final : public FileSystem, public std::enable_shared_from_this<Buck
 
   std::unique_ptr<ByteSink> Stage(const std::string& hidden, const std::string& final_path) const override {
     Discard(hidden);
+    Save(hidden, {.path = final_path});
     auto request = Encrypted(For<model::CreateMultipartUploadRequest>(final_path));
     request.SetContentType("application/octet-stream");
     const auto created = client_->CreateMultipartUpload(request);
     Require(created, "create", final_path);
+    FailPoint("s3.created");
     Upload upload{final_path, created.GetResult().GetUploadId()};
     Save(hidden, upload);
     return std::make_unique<Output>(shared_from_this(), hidden, std::move(upload));
@@ -164,7 +167,7 @@ class Bucket final : public FileSystem, public std::enable_shared_from_this<Buck
 
   bool IsStaged(const std::string& hidden) const override {
     const auto upload = Load(hidden);
-    if (!upload) return false;
+    if (!upload || upload->id.empty()) return false;
     const auto parts = client_->ListParts(For<model::ListPartsRequest>(upload->path).WithUploadId(upload->id));
     if (StatusOf(parts) != 404) Require(parts, "inspect the upload of", upload->path);
     return parts.IsSuccess();
@@ -198,9 +201,11 @@ class Bucket final : public FileSystem, public std::enable_shared_from_this<Buck
   void Discard(const std::string& hidden) const override {
     const auto upload = Load(hidden);
     if (!upload) return;
-    const auto aborted =
-        client_->AbortMultipartUpload(For<model::AbortMultipartUploadRequest>(upload->path).WithUploadId(upload->id));
-    if (StatusOf(aborted) != 404) Require(aborted, "abort the upload of", upload->path);
+    for (const auto& id : upload->id.empty() ? OpenUploads(upload->path) : Strings{upload->id}) {
+      const auto aborted =
+          client_->AbortMultipartUpload(For<model::AbortMultipartUploadRequest>(upload->path).WithUploadId(id));
+      if (StatusOf(aborted) != 404) Require(aborted, "abort the upload of", upload->path);
+    }
     Remove(hidden);
   }
 
@@ -325,6 +330,19 @@ class Bucket final : public FileSystem, public std::enable_shared_from_this<Buck
     if (status == 507) throw Error(Code::kFailed, message, "free some space and run the same command again");
     const bool is_passing = error.ShouldRetry() || status < 300 || status >= 500;
     throw Error(is_passing ? Code::kTransient : Code::kFailed, message, status <= 0 ? "check the endpoint" : "");
+  }
+
+  /// None without the right to list them; an upload whose id was never saved holds no bytes.
+  Strings OpenUploads(const std::string& path) const {
+    const auto listed =
+        client_->ListMultipartUploads(Cancellable<model::ListMultipartUploadsRequest>().WithPrefix(path.substr(1)));
+    Strings ids;
+    if (StatusOf(listed) == 403) return ids;
+    Require(listed, "list the uploads of", path);
+    for (const auto& upload : listed.GetResult().GetUploads()) {
+      if (upload.GetKey() == path.substr(1)) ids.push_back(upload.GetUploadId());
+    }
+    return ids;
   }
 
   void Save(const std::string& hidden, const Upload& upload) const {

@@ -34,8 +34,8 @@ struct Runs {
   size_t all = 0;
   size_t bytes = 0;
   size_t utf8 = 0;
-  size_t accents = 0;  ///< One byte, or two within a word, as Western text has them.
-  size_t hanzi = 0;    ///< Pairs that are mostly common Chinese characters in GBK.
+  size_t accents = 0;  ///< Bytes that stand alone, or in twos within a word, as Western text has them.
+  size_t hanzi = 0;    ///< Bytes in pairs that are mostly common Chinese characters in GBK.
 
   explicit Runs(std::string_view sample) {
     for (size_t begin = FindNonAscii(sample); begin < sample.size();) {
@@ -48,8 +48,9 @@ struct Runs {
       ++all;
       bytes += run.size();
       utf8 += IsUtf8(run) ? 1 : 0;
-      accents += is_accent ? 1 : 0;
-      hanzi += !is_accent && (run.size() % 2 == 0 || run.size() > 16) && common * 4 >= std::ssize(run) * 3 ? 1 : 0;
+      accents += is_accent ? run.size() : 0;
+      hanzi +=
+          !is_accent && (run.size() % 2 == 0 || run.size() > 16) && common * 4 >= std::ssize(run) * 3 ? run.size() : 0;
       begin = std::find_if(sample.begin() + end, sample.end(), IsHigh) - sample.begin();
     }
   }
@@ -186,8 +187,8 @@ std::string GuessEncoding(std::string_view sample) {
   }
   const Runs runs(sample);
   if (runs.utf8 * 2 >= runs.all) return std::string(kUtf8);  // with damage, which its rows will show
-  if (runs.accents * 10 >= runs.all * 9 && Converts(sample, "WINDOWS-1252")) return "WINDOWS-1252";
-  const bool is_like_gbk = runs.hanzi * 10 >= runs.all * 7 && Converts(sample, "GB18030");
+  if (runs.accents * 10 >= runs.bytes * 9 && Converts(sample, "WINDOWS-1252")) return "WINDOWS-1252";
+  const bool is_like_gbk = runs.hanzi * 10 >= runs.bytes * 6 && Converts(sample, "GB18030");
   constexpr size_t kEnoughForStatistics = 100;
   if (runs.bytes >= kEnoughForStatistics) {
     std::string guess = AskUchardet(sample);
@@ -195,7 +196,7 @@ std::string GuessEncoding(std::string_view sample) {
     if (!guess.empty() && (is_asian || !is_like_gbk) && Converts(sample, guess)) return guess;
   }
   if (is_like_gbk) return "GB18030";
-  if (runs.accents * 2 >= runs.all && Converts(sample, "WINDOWS-1252")) return "WINDOWS-1252";
+  if (runs.accents * 2 >= runs.bytes && Converts(sample, "WINDOWS-1252")) return "WINDOWS-1252";
   throw Error(Code::kJob, "this file is not UTF-8 text, and its encoding is not clear",
               "name it with the source's option encoding, as in --from-option encoding=windows-1251");
 }

@@ -32,8 +32,7 @@ constexpr Option kDelta{
 constexpr Option kInt96{.key = "parquet_avro_write_timestamp_as_int96",
                         .type = OptionType::kBoolean,
                         .fallback = "false",
-                        .help = "For Hive 2 and 3.",
-                        .role = OptionRole::kTuning};
+                        .help = "For Hive 2 and 3."};
 constexpr Option kFixedAsInt96{.key = "parquet_avro_write_fixed_as_int96",
                                .help = "bytes are written as BYTE_ARRAY",
                                .role = OptionRole::kUnsupported};

@@ -45,7 +45,6 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Format, {{Format::kCsv, "csv"},
 /// Stands for NULL in a partition folder's name.
 inline constexpr std::string_view kNullPartition = "__HIVE_DEFAULT_PARTITION__";
 
-// Some options that shape data have the role kTuning, since saved runs exist whose fingerprints lack them.
 inline constexpr Option kPath{.key = "path",
                               .help =
                                   "A file, a folder or, for a source, a glob; `-` is standard input or output. File "
@@ -74,14 +73,11 @@ inline constexpr Option kAttributes{.key = "xml_use_attr_format",
 inline constexpr Option kArchive{.key = "archive_compress_codec",
                                  .fallback = "none",
                                  .help = "The kind of archive, if the extension does not say.",
-                                 .role = OptionRole::kTuning,
                                  .choices = "none,zip,tar,tar_gz,gz"};
-inline constexpr Option kDatePattern{
-    .key = "date_format", .help = "Of dates in text, such as dd/MM/yyyy.", .role = OptionRole::kTuning};
-inline constexpr Option kTimePattern{
-    .key = "time_format", .help = "Of times in text, such as HH:mm:ss.", .role = OptionRole::kTuning};
-inline constexpr Option kTimestampPattern{
-    .key = "datetime_format", .help = "Of timestamps in text, such as yyyyMMddHHmmss.", .role = OptionRole::kTuning};
+inline constexpr Option kDatePattern{.key = "date_format", .help = "Of dates in text, such as dd/MM/yyyy."};
+inline constexpr Option kTimePattern{.key = "time_format", .help = "Of times in text, such as HH:mm:ss."};
+inline constexpr Option kTimestampPattern{.key = "datetime_format",
+                                          .help = "Of timestamps in text, such as yyyyMMddHHmmss."};
 
 /// The options above, and those of text.
 OptionTable SharedOptions();

@@ -29,7 +29,6 @@ constexpr Option kCodec{
     .key = "compress_codec",
     .fallback = "none",
     .help = "Needed only for Hadoop's snappy and LZ4 without their extensions; the content shows the others.",
-    .role = OptionRole::kTuning,
     .aliases = "compression",
     .choices = "none,gzip,zstd,bzip2,lz4,snappy,lzo,lzop,zlib,brotli"};
 constexpr Option kMaxExpansion{.key = "max_expansion",

@@ -16,10 +16,9 @@ struct FileListing {
   FileLayout layout;
   Strings partition_columns;       ///< Filled from `name=value` folders, not from the files' content.
   bool reads_all_entries = false;  ///< Of archives, whatever their extensions.
-  bool is_followed = false;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FileListing, paths, stamps, format, layout, partition_columns,
-                                                reads_all_entries, is_followed)
+                                                reads_all_entries)
 
 /// What one file holds: itself, or the entries of an archive one after another.
 class FileContents {

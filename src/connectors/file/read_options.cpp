@@ -87,16 +87,13 @@ std::unique_ptr<InputFormat> ReadOptions::MakeFormat(Format format, const std::s
       return xml::MakeInput(text_, xml_);
     case Format::kText:
       return hive_text::MakeInput(text_, hive_);
-    case Format::kExcel: {
+    case Format::kExcel:
       dialect.delimiter = ',';
       dialect.nested_delimiter = delimiter_.empty() ? "\x01" : delimiter_;
       dialect.read_sheet = [sheet = sheet_](const FileInput& input) { return excel::ReadSheet(input, sheet); };
-      TextSettings text = text_;
-      text.spelling.decimal_mark = '\0';  // number cells always come with a point
-      return csv::MakeInput(text, dialect);
-    }
+      break;
     case Format::kTsv:
-      dialect.delimiter = '\t';
+      dialect.expects_tabs = true;
       break;
     case Format::kCsv:
       break;

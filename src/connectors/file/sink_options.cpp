@@ -38,19 +38,16 @@ constexpr Option kTransaction{
     .key = "is_enable_transaction",
     .type = OptionType::kBoolean,
     .fallback = "true",
-    .help = "If false, names get no `${transactionId}` unless they ask for it. Rows still arrive exactly once.",
-    .role = kTuning};
+    .help = "If false, names get no `${transactionId}` unless they ask for it. Rows still arrive exactly once."};
 constexpr Option kPartitionBy{
     .key = "partition_by", .type = OptionType::kList, .help = "Columns whose values name subfolders."};
 constexpr Option kPartitionExpression{
     .key = "partition_dir_expression",
-    .help = "The subfolders, from `${k0}`, `${v0}`, `${k1}` and so on; by default `name=value`.",
-    .role = kTuning};
+    .help = "The subfolders, from `${k0}`, `${v0}`, `${k1}` and so on; by default `name=value`."};
 constexpr Option kWritesPartitions{.key = "is_partition_field_write_in_file",
                                    .type = OptionType::kBoolean,
                                    .fallback = "false",
-                                   .help = "Keep those columns in the files too.",
-                                   .role = kTuning};
+                                   .help = "Keep those columns in the files too."};
 
 int64_t BytesOf(const Options& options, const Option& option) {
   if (!options.Has(option)) return 0;

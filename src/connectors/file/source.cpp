@@ -16,8 +16,7 @@ constexpr Option kTables{.key = "tables_configs",
 constexpr Option kWatch{.key = "watch",
                         .type = OptionType::kBoolean,
                         .fallback = "false",
-                        .help = "Go on with new files, and with what is added to old ones, until stopped.",
-                        .role = kTuning};
+                        .help = "Go on with new files, and with what is added to old ones, until stopped."};
 constexpr Option kInterval{.key = "watch_interval_ms",
                            .type = OptionType::kInteger,
                            .help = "Least pause between looks at the folder: 250, or 2000 if it is remote.",
@@ -157,7 +156,6 @@ class FileSource final : public Source {
       FileListing listing;
       catalog.tables.push_back(set.Discover(context, wishes, follows_, listing));
       if (!follows_) catalog.estimated_rows += listing.layout.estimated_rows;
-      listing.is_followed = follows_;
       catalog.details.push_back(listing);
     }
     wishes.Exclude(catalog.tables);
@@ -167,7 +165,6 @@ class FileSource final : public Source {
   void CheckUnchanged(const RunContext& context, const SourceCatalog& catalog) const override {
     for (size_t table = 0; table < sets_.size(); ++table) {
       const FileListing listing = catalog.details[table];
-      if (listing.is_followed != follows_) throw Error(Code::kJob, "the option watch has changed");
       const FileSystemPtr files = sets_[table].Connect(context.cancel);
       if (const Pipe* pipe = sets_[table].pipe(); pipe != nullptr && !follows_ && !pipe->AwaitEnd(context.cancel))
         throw Error(Code::kFailed, "stopped while reading standard input");

@@ -9,8 +9,9 @@ namespace culvert::csv {
 enum class Totals { kStop, kSkip, kKeep };
 
 struct Dialect {
-  char delimiter = '\0';  ///< When reading, '\0' picks among comma, semicolon, tab and bar.
-  bool header = true;     ///< With a header, columns are found by name; without, by position.
+  char delimiter = '\0';      ///< When reading, '\0' picks among comma, semicolon, tab and bar.
+  bool expects_tabs = false;  ///< Picks tabs if the file has any.
+  bool header = true;         ///< With a header, columns are found by name; without, by position.
   std::string row_end = "\n";
   std::string null_text;  ///< An unquoted field with this text is NULL too, and NULL is written as it.
   bool escapes_formulas = false;

@@ -38,6 +38,10 @@ class Decoder final : public TextDecoder {
     for (const auto& [index, column] : std::views::enumerate(wanted.columns)) {
       if (!dialect_.nested_delimiter.empty() && column.type->id() == arrow::Type::STRUCT)
         nested_.emplace_back(index, column.type);
+      const auto spelling = layout.spellings.find(column.name);
+      if (is_sheet_ && spelling != layout.spellings.end() && spelling->second.decimal_mark == ',' &&
+          !arrow::is_temporal(column.type->id()))
+        with_commas_.push_back(index);
     }
     if (!layout.is_final || layout.is_declared) return;
     for (const auto& name : shape_.names) {
@@ -55,8 +59,8 @@ class Decoder final : public TextDecoder {
     for (Tokenizer tokenizer(block_, shape_.delimiter, shape_.spaced); HasRecord(tokenizer);) {
       if (ReadRecord(tokenizer) != nullptr || !FitsHeader()) continue;
       for (size_t i = 0; i < guess_of.size(); ++i) {
-        if (is_sheet_ && !IsUnquoted(fields_[i])) {
-          guesses[guess_of[i]].ObserveTextCell(fields_[i]);
+        if (is_sheet_) {
+          guesses[guess_of[i]].ObserveSheetCell(fields_[i], /*is_text=*/!IsUnquoted(fields_[i], block_));
         } else {
           guesses[guess_of[i]].Observe(fields_[i]);
         }
@@ -131,11 +135,6 @@ class Decoder final : public TextDecoder {
                 "leave it out with the source's option totals_row=skip, or keep it with totals_row=keep", {"", line()});
   }
 
-  bool IsUnquoted(Cell cell) const {
-    const bool in_block = std::less_equal{}(block_.data(), cell.data()) && std::less{}(cell.data(), block_.end());
-    return in_block && (cell.data() == block_.data() || cell.data()[-1] != '"');
-  }
-
   Problem ReadRecord(Tokenizer& tokenizer) {
     const int64_t first_line = line();
     const Problem problem = tokenizer.ReadRecord(fields_, line());
@@ -143,20 +142,24 @@ class Decoder final : public TextDecoder {
     is_blank_ = IsNull(fields_[0]) && std::ranges::all_of(fields_, IsNull);
     if (dialect_.null_text.empty()) return problem;
     for (Cell& field : fields_) {
-      if (field == dialect_.null_text && IsUnquoted(field)) field = {};
+      if (field == dialect_.null_text && IsUnquoted(field, block_)) field = {};
     }
     return problem;
   }
 
   /// Brings the record to the header's width, if only empty fields make the difference.
   bool FitsHeader() {
+    const auto is_empty = [](Cell cell) { return Trim(cell).empty(); };
+    if (shape_.margin_fields > 0) [[unlikely]] {
+      const auto margin = fields_ | std::views::take(shape_.margin_fields);
+      if (!std::ranges::all_of(margin, is_empty)) return false;
+      if (fields_.size() > shape_.margin_fields) fields_.erase(fields_.begin(), fields_.begin() + std::ssize(margin));
+    }
     const size_t width = shape_.names.size();
     if (fields_.size() == width) return true;
-    const bool fits =
-        fields_.size() < width
-            ? is_sheet_
-            : fields_.size() <= width + shape_.spare_fields &&
-                  std::ranges::all_of(fields_ | std::views::drop(width), [](Cell cell) { return Trim(cell).empty(); });
+    const bool fits = fields_.size() < width ? is_sheet_
+                                             : fields_.size() <= width + shape_.spare_fields &&
+                                                   std::ranges::all_of(fields_ | std::views::drop(width), is_empty);
     if (fits) fields_.resize(width);
     return fits;
   }
@@ -184,6 +187,10 @@ class Decoder final : public TextDecoder {
     }
     fields_.emplace_back();  // for columns that this file lacks
     for (size_t column = 0; column < field_of_.size(); ++column) table_->at(column, row) = fields_[field_of_[column]];
+    for (const size_t column : with_commas_) {
+      Cell& cell = table_->at(column, row);
+      if (IsUnquoted(cell, block_)) cell = table_->store().emplace_back(ReplaceAll(cell, ".", ","));
+    }
     for (const auto& [column, type] : nested_) {
       Cell& cell = table_->at(column, row);
       if (cell.contains(dialect_.nested_delimiter) && !(cell.starts_with('{') && cell.ends_with('}')))
@@ -198,6 +205,7 @@ class Decoder final : public TextDecoder {
   std::unique_ptr<CellTable> table_;
   std::vector<size_t> field_of_;
   std::vector<std::pair<size_t, TypePtr>> nested_;
+  std::vector<size_t> with_commas_;  ///< Columns of a sheet whose texts have decimal commas, unlike its number cells.
   std::string_view block_;
   const char* records_end_ = nullptr;  ///< Before a row of totals.
   std::vector<Cell> fields_;

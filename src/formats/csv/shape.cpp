@@ -107,12 +107,15 @@ class Sample {
   std::vector<Row> rows_;
 };
 
+char UsualDelimiter(const Dialect& dialect) { return dialect.expects_tabs ? '\t' : ','; }
+
 /// A delimiter that fits the first line wins over one that needs a title.
 char FindDelimiter(std::string_view text, const Dialect& dialect, bool finds_title) {
+  if (dialect.expects_tabs && text.contains('\t')) return '\t';
   std::string candidates = ",;\t|";
   std::erase_if(candidates, [&](char candidate) { return !text.contains(candidate); });
-  if (candidates.empty() || candidates == ",") return ',';
-  char best = ',';
+  char best = UsualDelimiter(dialect);
+  if (candidates.empty() || candidates == std::string{best}) return best;
   std::tuple<bool, double, size_t> best_score;
   for (const char candidate : candidates) {
     const Sample sample(text, candidate, /*spaced=*/true, dialect);
@@ -132,10 +135,10 @@ bool IsSpaced(std::string_view text, char delimiter, const Dialect& dialect) {
   const size_t first = text.find(delimiter);
   if (first == std::string_view::npos || !text.substr(first + 1).starts_with(' ')) return false;
   const Sample plain(text, delimiter, /*spaced=*/false, dialect);
-  return std::ranges::all_of(plain.rows(), [](const Row& row) {
+  const auto fits = [&](Cell cell) { return cell.empty() || cell[0] == ' ' || !IsUnquoted(cell, text); };
+  return std::ranges::all_of(plain.rows(), [&](const Row& row) {
     const bool has_quotes = std::ranges::any_of(row.fields, [](Cell cell) { return cell.starts_with(" \""); });
-    return has_quotes || std::ranges::all_of(row.fields | std::views::drop(1),
-                                             [](Cell cell) { return cell.empty() || cell[0] == ' '; });
+    return has_quotes || std::ranges::all_of(row.fields | std::views::drop(1), fits);
   });
 }
 
@@ -174,7 +177,8 @@ bool LooksLikeUnits(std::span<const Row> rows) {
 
 std::string Printable(char delimiter) { return delimiter == '\t' ? "tabs" : std::format("'{}'", delimiter); }
 
-/// Leaves out unnamed last columns that the sample shows no value for. A sheet may have more than its header names.
+/// Leaves out unnamed first and last columns that the sample shows no value for. A sheet may have more than its header
+/// names.
 void NameColumns(Sample& sample, size_t header, bool is_sheet, Shape& shape) {
   const auto widths = [&] {
     size_t used = 0;
@@ -188,14 +192,19 @@ void NameColumns(Sample& sample, size_t header, bool is_sheet, Shape& shape) {
     }
     return std::array{used, widest, narrowest};
   };
-  if (is_sheet || IsEmpty(sample.rows()[header].fields.back())) sample.ReadRows(std::numeric_limits<size_t>::max());
+  if (is_sheet || IsEmpty(sample.rows()[header].fields.front()) || IsEmpty(sample.rows()[header].fields.back()))
+    sample.ReadRows(std::numeric_limits<size_t>::max());
   const auto [used, widest, narrowest] = widths();
   std::vector<Cell> fields = sample.rows()[header].fields;
   if (is_sheet || (used <= fields.size() && (used < fields.size() || narrowest == widest))) {
     shape.spare_fields = is_sheet ? kMaxFields : (narrowest == widest ? widest : fields.size()) - used;
     fields.resize(used);
   }
-  shape.names = ToNames(fields);
+  shape.margin_fields = fields.size();
+  for (const Row& row : sample.rows() | std::views::drop(header))
+    shape.margin_fields =
+        std::min<size_t>(shape.margin_fields, std::ranges::find_if_not(row.fields, IsEmpty) - row.fields.begin());
+  shape.names = ToNames(std::span(fields).subspan(shape.margin_fields));
 }
 
 }  // namespace
@@ -207,7 +216,7 @@ Shape FindShape(std::string_view sample_text, int64_t first_line, const Dialect&
   Shape shape{.delimiter = dialect.delimiter};
   if (shape.delimiter == '\0') {
     shape.delimiter = FindDelimiter(sample_text, dialect, finds_title);
-    if (shape.delimiter != ',')
+    if (shape.delimiter != UsualDelimiter(dialect))
       input.Note(std::format("fields are separated by {} (option delimiter)", Printable(shape.delimiter)));
   }
   shape.spaced =

@@ -8,9 +8,10 @@ namespace culvert::csv {
 struct Shape {
   char delimiter = ',';
   bool spaced = false;
-  Strings names;            ///< Empty if the sample has no record.
-  size_t spare_fields = 0;  ///< Empty ones that rows may have after the named.
-  size_t top_bytes = 0;     ///< What comes before the rows.
+  Strings names;             ///< Empty if the sample has no record.
+  size_t margin_fields = 0;  ///< Empty ones that rows have before the named.
+  size_t spare_fields = 0;   ///< Empty ones that rows may have after the named.
+  size_t top_bytes = 0;      ///< What comes before the rows.
   int64_t top_lines = 0;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -33,6 +34,12 @@ class Tokenizer {
   bool spaced_;
   CellStore store_;
 };
+
+/// Whether a field that was read from `text` had no quotes around it.
+inline bool IsUnquoted(Cell field, std::string_view text) {
+  const bool is_inside = std::less_equal{}(text.begin(), field.begin()) && std::less{}(field.begin(), text.end());
+  return is_inside && (field.begin() == text.begin() || field.begin()[-1] != '"');
+}
 
 /// The length of the whole records at the start of `text`, by the Tokenizer's rules, when more text follows.
 size_t WholeRecords(std::string_view text, char delimiter, bool spaced = false);

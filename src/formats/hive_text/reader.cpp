@@ -19,7 +19,7 @@ class Decoder final : public TextDecoder {
       std::string_view rest = PeekBlock();
       const size_t size = rest.size();
       int64_t lines = 0;
-      for (; lines < left && !rest.empty(); ++lines) TakeLine(rest);
+      for (const char end = LineEndOf(rest); lines < left && !rest.empty(); ++lines) TakeLine(rest, end);
       Consume(size - rest.size(), lines);
       left = lines == 0 ? 0 : left - lines;
     }
@@ -36,22 +36,27 @@ class Decoder final : public TextDecoder {
 
   size_t Observe(ColumnGuesses& /*guesses*/) override {
     const std::string_view block = NextBlock();
-    line() += std::ranges::count(block, '\n');
+    line() += std::ranges::count(block, LineEndOf(block));
     return block.size();
   }
 
   std::optional<CheckedBatch> Next() override {
     std::string_view block = NextBlock();
     if (block.empty()) return std::nullopt;
-    for (; !block.empty(); ++line()) CollectRecord(TakeLine(block));
+    for (const char end = LineEndOf(block); !block.empty(); ++line()) CollectRecord(TakeLine(block, end));
     return table_->Finish(input().name);
   }
 
  private:
-  size_t WholeRecords(std::string_view text) const override { return text.rfind('\n') + 1; }
+  size_t WholeRecords(std::string_view text) const override {
+    if (text.ends_with('\r')) text.remove_suffix(1);  // its line feed may be yet to come
+    return text.rfind(LineEndOf(text)) + 1;
+  }
 
-  static std::string_view TakeLine(std::string_view& block) {
-    const std::string_view text = block.substr(0, block.find('\n'));
+  static char LineEndOf(std::string_view text) { return text.contains('\n') ? '\n' : '\r'; }
+
+  static std::string_view TakeLine(std::string_view& block, char line_end) {
+    const std::string_view text = block.substr(0, block.find(line_end));
     block.remove_prefix(std::min(text.size() + 1, block.size()));
     return text.substr(0, text.size() - (text.ends_with('\r') ? 1 : 0));
   }
