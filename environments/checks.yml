@@ -15,6 +15,8 @@ dependencies:
   - time=1
   - openssl=3
   - fastavro=1
+  - cramjam=2
+  - zstandard=0
   - openpyxl=3
   - xlwt=1
   - maxminddb=2

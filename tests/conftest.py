@@ -1,9 +1,13 @@
+import os
 import uuid
 
 import pytest
 from harness import Culvert, Database
 
-from servers import MariaDb, MySql, Postgres
+from servers import Hdfs, MariaDb, Minio, MySql, Postgres
+
+# Without keys, the S3 client would ask the machine's metadata address for some.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 # Zones far from UTC and from the process's, so that a value which passes through either one shows.
 LIGHT_MYSQL = ["default-time-zone=+08:00", "performance-schema=OFF", "skip-log-bin"]
@@ -26,6 +30,18 @@ def mysql_server():
 @pytest.fixture(scope="session")
 def mariadb_server():
     with MariaDb(settings=[*LIGHT_MYSQL, "max-allowed-packet=64M"]) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio_server():
+    with Minio() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def hdfs_server():
+    with Hdfs() as server:
         yield server
 
 

@@ -32,9 +32,10 @@ class Culvert:
     def __init__(self, folder):
         self.folder = folder
         self.started = []
+        self.environment = {"TZ": "America/New_York"}
 
     def start(self, *arguments, fail_at=None, env=None, **options):
-        environment = {**os.environ, "TZ": "America/New_York", **(env or {})}
+        environment = {**os.environ, **self.environment, **(env or {})}
         if fail_at:
             environment["CULVERT_FAIL_POINT"] = fail_at
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -1,0 +1,4 @@
+channels: [conda-forge]
+dependencies:
+  - minio-server
+  - minio-client
