@@ -9,13 +9,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.contest import CULVERT, Contest, Jobs
+from bench.contest import CULVERT, Contest, Jobs, Probes
 from bench.stage import Digest, Stage
 from servers.server import run
 
 JOBS: Jobs = {}
-for module in sorted(Path(__file__).parent.glob("*_jobs.py")):
-    JOBS |= importlib.import_module(f"bench.{module.stem}").JOBS
+PROBES: Probes = {}
+for path in sorted(Path(__file__).parent.glob("*_jobs.py")):
+    module = importlib.import_module(f"bench.{path.stem}")
+    JOBS |= module.JOBS
+    PROBES |= getattr(module, "PROBES", {})
 
 
 @dataclass
@@ -73,20 +76,23 @@ def main() -> None:
         "./dev bench", description="Times culvert and a rival in turns, and prints medians."
     )
     parser.add_argument(
-        "name", nargs="?", default="", help=f"run only jobs whose name contains this: {', '.join(JOBS)}"
+        "name", nargs="?", default="", help=f"run only jobs whose name contains this: {', '.join([*JOBS, *PROBES])}"
     )
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--alone", action="store_true", help="leave out the rivals, as for measuring memory")
     arguments = parser.parse_args()
-    names = [name for name in JOBS if arguments.name in name]
+    names = [name for name in [*JOBS, *PROBES] if arguments.name in name]
     if not names:
         parser.error(f"no job's name contains '{arguments.name}'")
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="culvert-bench-")))
         stage = Stage(arguments.rows, scratch, cleanup)
         for name in names:
-            print(compare(stage, name, arguments.rounds, alone=arguments.alone), flush=True)
+            if name in PROBES:
+                print(f"{name:18} {PROBES[name](stage)}", flush=True)
+            else:
+                print(compare(stage, name, arguments.rounds, alone=arguments.alone), flush=True)
 
 
 main()

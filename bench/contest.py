@@ -1,4 +1,4 @@
-"""What a benchmark job is. Each module of `bench` whose name ends in `_jobs` lists some in its `JOBS`."""
+"""What a benchmark job is. Each module of `bench` whose name ends in `_jobs` lists some in its `JOBS`, and perhaps `PROBES`."""
 
 import shlex
 import sys
@@ -38,6 +38,8 @@ class Contest:
 
 # By name: how to set the job up, and the least ratio of culvert's rate to the rival's that the project aims for.
 type Jobs = dict[str, tuple[Callable[[Stage], Contest], float]]
+# By name: measurements that are no race. Each returns its line of the report.
+type Probes = dict[str, Callable[[Stage], str]]
 
 
 def culvert_command(*arguments: str | Path) -> str:

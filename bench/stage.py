@@ -17,7 +17,7 @@ MYSQL_LOAD = "LOAD DATA LOCAL INFILE '{}' INTO TABLE orders CHARACTER SET utf8mb
 # A row as the same text in each system, so that a sum of hashes compares whole tables.
 DUCKDB_ROW = (
     "concat_ws('|', id, customer_id, quantity, amount::DECIMAL(12, 2), round(discount::DOUBLE * 1e9)::BIGINT, status, email, "
-    "city, coalesce(note, '~'), is_gift::INT, ship_date, strftime(created_at, '%Y-%m-%d %H:%M:%S.%f'))"
+    "city, coalesce(note, '~'), is_gift::INT, ship_date, strftime(created_at::TIMESTAMP, '%Y-%m-%d %H:%M:%S.%f'))"
 )
 POSTGRES_ROW = (
     "concat_ws('|', id, customer_id, quantity, amount, round(discount * 1e9)::bigint, status, email, "
