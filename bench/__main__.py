@@ -1,15 +1,21 @@
 import argparse
+import importlib
 import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.jobs import JOBS, Contest
-from bench.stage import Stage
-from servers.server import ROOT, run
+from bench.contest import CULVERT, Contest, Jobs
+from bench.stage import Digest, Stage
+from servers.server import run
+
+JOBS: Jobs = {}
+for module in sorted(Path(__file__).parent.glob("*_jobs.py")):
+    JOBS |= importlib.import_module(f"bench.{module.stem}").JOBS
 
 
 @dataclass
@@ -19,7 +25,8 @@ class Timing:
     output_bytes: int
 
 
-def measure(stage: Stage, contest: Contest, command: list[str], *, check: bool) -> Timing:
+def measure(stage: Stage, contest: Contest, command: list[str], digest: Callable[[], Digest] | None) -> Timing:
+    """Checks the output if given its `digest`."""
     contest.reset()
     run(["sync"])
     peak_file = stage.scratch / "peak"
@@ -27,7 +34,7 @@ def measure(stage: Stage, contest: Contest, command: list[str], *, check: bool) 
     # A child of this process would inherit its peak memory, so GNU time stands between.
     output = run(["time", "-f", "%M", "-o", peak_file, *command], cwd=stage.scratch, env=contest.environment)
     seconds = float(output) if output.strip() else time.perf_counter() - start
-    if check and contest.digest() != stage.digest:
+    if digest and digest() != (contest.expected_digest() if contest.expected_digest else stage.digest):
         raise SystemExit(f"the output of {subprocess.list2cmdline(command[:2])} differs from the source")
     size = contest.output_file.stat().st_size if contest.output_file and contest.output_file.exists() else 0
     return Timing(seconds, int(peak_file.read_text()) * 1024 / 1e6, size)
@@ -36,17 +43,21 @@ def measure(stage: Stage, contest: Contest, command: list[str], *, check: bool) 
 def compare(stage: Stage, name: str, rounds: int, *, alone: bool) -> str:
     make_contest, goal = JOBS[name]
     contest = make_contest(stage)
-    culvert = [str(ROOT / "build" / "bin" / "culvert"), "copy", *contest.copy_arguments]
+    culvert = [CULVERT, *contest.arguments]
+    rival_digest = (contest.rival_digest or contest.digest) if contest.rival_has_output else None
     rival = ["bash", "-o", "pipefail", "-c", contest.rival_command]
     ours: list[Timing] = []
     theirs: list[Timing] = []
     for number in range(rounds):
         is_last = number == rounds - 1
-        ours.append(measure(stage, contest, culvert, check=is_last))
+        ours.append(measure(stage, contest, culvert, contest.digest if is_last else None))
         if not alone:
-            theirs.append(measure(stage, contest, rival, check=is_last and contest.rival_has_output))
+            theirs.append(measure(stage, contest, rival, rival_digest if is_last else None))
     seconds = statistics.median(timing.seconds for timing in ours)
-    line = f"{name:18} {seconds:6.2f} s {max(timing.peak_megabytes for timing in ours):4.0f} MB"
+    peak = max(timing.peak_megabytes for timing in ours)
+    line = f"{name:18} {seconds:6.2f} s {peak:4.0f} MB"
+    if contest.max_megabytes:
+        line += f" (goal {contest.max_megabytes}{'' if peak <= contest.max_megabytes else ', MISSED'})"
     if alone:
         return line
     rival_seconds = statistics.median(timing.seconds for timing in theirs)

@@ -1,34 +1,10 @@
-"""Each job: what culvert runs, what its rival runs, and how the output is checked."""
+"""Copies between CSV, Parquet, PostgreSQL and MySQL, beside each system's own tools."""
 
 import shlex
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 
-from bench.stage import MYSQL_LOAD, Digest, Stage, create_orders, file_digest, table_digest
+from bench.contest import Contest, Jobs, duckdb_command
+from bench.stage import MYSQL_LOAD, Stage, create_orders, file_digest, table_digest
 from servers import Server
-
-# Prints its own time, so that starting Python is not counted against DuckDB.
-DUCKDB_COPY = """
-import duckdb, sys, time
-duckdb.sql("SET enable_progress_bar = false")
-start = time.perf_counter()
-duckdb.sql(f"COPY (FROM read_csv('{sys.argv[1]}')) TO '{sys.argv[2]}' (FORMAT parquet, COMPRESSION snappy)")
-print(time.perf_counter() - start)
-"""
-
-
-@dataclass
-class Contest:
-    copy_arguments: list[str]
-    rival_name: str
-    rival_command: str
-    reset: Callable[[], None]
-    digest: Callable[[], Digest]
-    environment: dict[str, str] | None = None
-    output_file: Path | None = None
-    rival_has_output: bool = True
 
 
 def client(server: Server, database: str, *arguments: str) -> str:
@@ -37,7 +13,7 @@ def client(server: Server, database: str, *arguments: str) -> str:
 
 def to_parquet(stage: Stage, source: list[str], rival_name: str, rival_command: str) -> Contest:
     output = stage.scratch / "orders.parquet"
-    arguments = [source[0], str(output), *source[1:]]
+    arguments = ["copy", source[0], str(output), *source[1:]]
     return Contest(
         arguments,
         rival_name,
@@ -51,7 +27,7 @@ def to_parquet(stage: Stage, source: list[str], rival_name: str, rival_command: 
 def to_table(server: Server, source: list[str], rival_name: str, rival_command: str) -> Contest:
     """Both load the same empty table, which has its primary key."""
     return Contest(
-        [source[0], server.url("target"), *source[1:]],
+        ["copy", source[0], server.url("target"), *source[1:]],
         rival_name,
         rival_command,
         lambda: create_orders(server, "target"),
@@ -61,7 +37,7 @@ def to_table(server: Server, source: list[str], rival_name: str, rival_command: 
 
 
 def csv_parquet(stage: Stage) -> Contest:
-    rival = shlex.join([sys.executable, "-c", DUCKDB_COPY, str(stage.csv), str(stage.scratch / "orders.parquet")])
+    rival = duckdb_command(f"COPY (FROM read_csv('{stage.csv}')) TO 'orders.parquet' (COMPRESSION snappy)")
     return to_parquet(stage, [str(stage.csv)], "DuckDB", rival)
 
 
@@ -100,8 +76,7 @@ def postgres_mysql(stage: Stage) -> Contest:
     return to_table(stage.mysql, [stage.postgres_source, "--table", "orders"], "LOAD DATA LOCAL", rival)
 
 
-# With the least ratio of culvert's rate to the rival's that the project aims for.
-JOBS: dict[str, tuple[Callable[[Stage], Contest], float]] = {
+JOBS: Jobs = {
     "csv-parquet": (csv_parquet, 1.25),
     "postgres-parquet": (postgres_parquet, 1.1),
     "postgres-postgres": (postgres_postgres, 1.0),
