@@ -6,9 +6,7 @@
 #include "data/format_column.h"
 
 namespace culvert {
-namespace {
 
-/// Per row, bytes that are equal exactly when the keys are.
 TextColumn EncodeKeys(const Batch& batch, const std::vector<size_t>& key) {
   std::vector<TextColumn> parts;
   parts.reserve(key.size());
@@ -22,8 +20,6 @@ TextColumn EncodeKeys(const Batch& batch, const std::vector<size_t>& key) {
   }
   return builder.Finish(nullptr);
 }
-
-}  // namespace
 
 std::vector<Batch> PartitionByKey(const Batch& batch, const std::vector<size_t>& key, size_t parts) {
   const TextColumn keys = EncodeKeys(batch, key);
