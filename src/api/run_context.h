@@ -15,6 +15,7 @@ struct RunContext {
   bool streaming = false;
   bool checkpoints = true;     ///< False if the job can only start again whole.
   bool recovered = false;      ///< An earlier attempt may have written rows past the last checkpoint.
+  bool replans = false;        ///< The run has begun, so what its targets hold is its own.
   int64_t max_split_rows = 0;  ///< Under a rate limit, how small splits must be for timely barriers; else 0.
   std::stop_token cancel;      ///< Once requested, blocked calls must return or throw soon.
 

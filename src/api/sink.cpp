@@ -1,5 +1,7 @@
 #include "api/sink.h"
 
+#include <format>
+
 namespace culvert {
 
 Target Target::Like(const TableSchema& input, std::string name, Way way, Feed feed) {
@@ -15,6 +17,30 @@ Target Target::Like(const TableSchema& input, std::string name, Way way, Feed fe
 
 std::unique_ptr<PieceLoader> Sink::MakePieceLoader(const RunContext& /*context*/, const SinkPlan& /*plan*/) const {
   throw Error(Code::kFailed, "this sink planned a marked target but cannot apply pieces");
+}
+
+void Sink::Evolve(const RunContext& context, const Evolution& evolution, SinkPlan& plan) const {
+  RunContext replanning = context;
+  replanning.replans = true;
+  SinkPlan next = Plan(replanning, evolution.after);
+  for (const auto& change : evolution.changes) {
+    Target& target = plan.targets[change.table];
+    RefuseEmptying(change, evolution.after[change.table], std::format("'{}' only gathers rows", target.name));
+    next.targets[change.table].name = target.name;
+    target = std::move(next.targets[change.table]);
+  }
+  for (size_t added = plan.targets.size(); added < next.targets.size(); ++added) {
+    plan.targets.push_back(std::move(next.targets[added]));
+    if (next.details.is_array()) plan.details.push_back(next.details.at(added));
+  }
+}
+
+void RefuseEmptying(const TableChange& change, const TableSchema& input, const std::string& obstacle) {
+  const bool is_truncation = change.rows == TableChange::Rows::kTruncated;
+  if (!is_truncation && change.rows != TableChange::Rows::kReread) return;
+  throw Error(Code::kFailed, std::format("{}, but {}", change.reason, obstacle),
+              is_truncation ? "take the old rows out yourself, and go on with the source's option on_truncate=ignore"
+                            : "take the old rows out yourself, and go on with --resnapshot " + input.id.ToString());
 }
 
 void StoreByHalving(const Batch& batch, const std::function<void(const Batch&)>& store, int64_t room,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/run_context.h"
+#include "api/table_change.h"
 #include "base/json.h"
 #include "data/batch.h"
 #include "data/schema.h"
@@ -49,6 +50,13 @@ struct SinkPlan {
   std::string location;  ///< Where leftovers lie, if the sink's options are needed to reach them.
 };
 
+/// How a sink's inputs have changed in the middle of a run.
+struct Evolution {
+  std::vector<TableSchema> before;
+  std::vector<TableSchema> after;    ///< The same tables, and then the new ones.
+  std::vector<TableChange> changes;  ///< Of tables in `before`.
+};
+
 /// What is known of a sink from its options alone.
 struct SinkTraits {
   bool single_pass = false;   ///< Cannot continue from a checkpoint: after a crash it starts again.
@@ -76,6 +84,9 @@ class Writer {
   virtual ~Writer() = default;
 
   virtual void Write(const Batch& batch) = 0;
+
+  /// A stream's rows have waited long enough: a writer that shows rows before a checkpoint should do so now.
+  virtual void Flush() {}
 
   /// Makes all rows so far durable, and returns what Commit needs to publish them.
   virtual std::vector<Json> Prepare() = 0;
@@ -135,6 +146,11 @@ class Sink {
                                              RejectSink& rejects) const = 0;
   /// Needed by sinks that plan marked targets; the default throws.
   virtual std::unique_ptr<PieceLoader> MakePieceLoader(const RunContext& context, const SinkPlan& plan) const;
+
+  /// Alters and creates targets, and makes `plan` fit. All rows so far are committed and no writer is open. A crash
+  /// may interrupt it, and it is then called again. The default, for targets that only gather rows and need no
+  /// Begin, plans again with RunContext::replans, and throws if rows would have to be taken out.
+  virtual void Evolve(const RunContext& context, const Evolution& evolution, SinkPlan& plan) const;
 };
 
 /// The committer of a sink whose writers leave nothing to publish or remove.
@@ -147,6 +163,9 @@ class NothingToCommit : public Committer {
   bool HasPublished() override { return false; }
   void Abort(bool /*take_back*/) override {}
 };
+
+/// Throws if the change takes rows out of a target that cannot do so, for the reason `obstacle`.
+void RefuseEmptying(const TableChange& change, const TableSchema& input, const std::string& obstacle);
 
 /// Stores as much of `batch` as `store` takes, by halving the parts that it refuses with an error that blames rows.
 /// `store` must leave nothing behind when it throws. Stops once `refused` holds more than `room` rows.

@@ -31,4 +31,9 @@ void Wishes::Exclude(std::vector<TableSchema>& tables) const {
   }
 }
 
+Revision Source::Revise(const RunContext& /*context*/, const SourceCatalog& /*catalog*/,
+                        const SourcePosition& /*position*/, const Strings& /*resnapshot*/) const {
+  throw Error(Code::kFailed, "this source follows a log but cannot revise its tables");
+}
+
 }  // namespace culvert

@@ -56,6 +56,12 @@ void AddRunFlags(CLI::App& command, Arguments& arguments, const char* name_flag 
   command.add_flag("--fresh", arguments.run.fresh, "Clear an unfinished run and start anew")
       ->excludes(command.add_flag("--resume", arguments.run.resume,
                                   "Go on with an unfinished run even where starting over is safe"));
+  AddRepeatable(command, "--resnapshot", arguments.run.resnapshot, "Copy a followed table again; repeatable, * allowed")
+      ->type_name("TABLE");
+  command
+      .add_flag("--retire", arguments.run.retire,
+                "End a stopped stream for good: drop its replication slot, advance sequences, clear its state")
+      ->excludes("--fresh");
   AddLogFlags(command, arguments);
 }
 

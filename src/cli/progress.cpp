@@ -26,17 +26,20 @@ std::jthread ShowProgress(std::span<const Progress> jobs) {
     while (SleepUntil(Clock::now() + period, stop)) {
       int64_t rows = 0;
       int64_t total = 0;
+      int64_t lag_ms = -1;
       for (const auto& job : jobs) {
         rows += job.rows_read;
         total += job.estimated_rows;
+        lag_ms = std::max<int64_t>(lag_ms, job.lag_ms);
       }
       const int64_t new_rows = std::max<int64_t>(rows - std::exchange(rows_before, rows), 0);
       const double latest = static_cast<double>(new_rows) / std::chrono::duration<double>(period).count();
       rate = on_terminal && rate > 0 ? 0.9 * rate + 0.1 * latest : latest;
+      const std::string lag = lag_ms < 0 ? "" : std::format(", lag {:.1f} s", static_cast<double>(lag_ms) / 1000);
       if (on_terminal) {
-        SetStatusLine(Describe(rows, total, rate, /*with_bar=*/true));
+        SetStatusLine(Describe(rows, total, rate, /*with_bar=*/true) + lag);
       } else if (new_rows > 0) {
-        Log(LogLevel::kInfo, Describe(rows, total, rate, /*with_bar=*/false));
+        Log(LogLevel::kInfo, Describe(rows, total, rate, /*with_bar=*/false) + lag);
       }
     }
     SetStatusLine({});

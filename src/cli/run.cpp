@@ -54,6 +54,7 @@ void WriteReport(const std::vector<RunReport>& reports, double seconds, const st
                         {"filtered", table.filtered},
                         {"rejected", table.rejected}});
       if (table.late > 0) tables.back()["late"] = table.late;
+      if (report.lag_ms >= 0) tables.back()["lag_seconds"] = static_cast<double>(report.lag_ms) / 1000;
     }
   }
   std::ofstream out(file);

@@ -5,10 +5,11 @@
 #include "engine/commit_task.h"
 #include "engine/early_part.h"
 #include "engine/local_host.h"
+#include "engine/revision.h"
 
 namespace culvert {
 
-bool Attempt::Run() {
+Attempt::Result Attempt::Run() {
   using Phase = Checkpoint::Phase;
   const std::stop_source cancel;
   RunContext context = MakeContext(plan, cancel.get_token());
@@ -61,8 +62,17 @@ bool Attempt::Run() {
   });
   progress.rows_read = committed.Total(Counts::kRead);
 
+  if (checkpoint.phase == Phase::kRunning && retires) checkpoint.phase = Phase::kAllRead;
   if (checkpoint.phase == Phase::kRunning) {
+    bool revises = false;
+    if (!is_revised) interruptibly([&] { revises = ReviseTables(plan, context, resnapshot, checkpoint); });
+    if (revises) {
+      advance(Phase::kRunning, {});
+      FailPoint("revision.saved");
+      return Result::kRevised;
+    }
     const auto on_epoch = [&](CompletedEpoch epoch) {
+      revises = epoch.cut.revises;
       FailPoint("checkpoint.before_save");
       ++checkpoint.epoch;
       checkpoint.positions = std::move(epoch.cut.positions);
@@ -73,15 +83,15 @@ bool Attempt::Run() {
       FailPoint("commit.done");
       LogDebug("checkpoint {} is committed: {} rows read", checkpoint.epoch, committed.Total(Counts::kRead));
     };
-    RunOnLocalHost(setup, checkpoint, {cancel, stop, progress.rows_read, on_epoch});
-    if (checkpoint.phase == Phase::kRunning) return false;
+    RunOnLocalHost(setup, checkpoint, {cancel, stop, progress.rows_read, progress.lag_ms, on_epoch});
+    if (checkpoint.phase == Phase::kRunning) return revises ? Result::kPaused : Result::kStopped;
   }
 
   if (checkpoint.phase == Phase::kAllRead) advance(Phase::kFinishing, {});
   FailPoint("finish.before");
   interruptibly([&] { committer.Finish(committed); });
   FailPoint("finish.done");
-  return true;
+  return Result::kFinished;
 }
 
 }  // namespace culvert

@@ -157,6 +157,34 @@ Binding Bind(const Plan& plan, const RunContext& context, bool may_sample, const
   return binding;
 }
 
+void RebindTransforms(const Plan& plan, const RunContext& context, size_t source,
+                      const std::vector<TableChange>& changes, Binding& binding) {
+  for (const Producer producer : plan.order) {
+    if (plan.IsSource(producer) || !std::ranges::contains(plan.SourcesOf({producer}), source)) continue;
+    const TransformNode& node = plan.TransformAt(producer);
+    auto& bound = binding.transforms[producer - plan.sources.size()];
+    for (const auto& change : changes) {
+      const TransformSetup setup = SetupOf(plan, binding, producer, change.table, context);
+      const Transform* transform = node.For(setup.input().id);
+      const bool is_new = change.table >= bound.size();
+      try {
+        if (transform != nullptr && (is_new ? transform->MakeLearner(setup) != nullptr : node.pace == Pace::kStateful))
+          throw Error(Code::kJob, "it depends on the rows that it has seen");
+        const auto transformer = MakeTransformer(node, setup);
+        if (is_new) bound.resize(change.table + 1);
+        bound[change.table].output = transformer != nullptr ? transformer->output() : setup.input();
+      } catch (const Error& error) {
+        if (error.code() != Code::kJob) throw;
+        throw Error(Code::kFailed,
+                    std::format("this transform cannot follow the change to table '{}': {}",
+                                setup.input().id.ToString(), error.what()),
+                    "go on with the source's option on_schema_change=ignore, or edit the job and pass --fresh",
+                    node.where);
+      }
+    }
+  }
+}
+
 void CheckDeclaredTables(const Plan& plan, Diagnostics& diagnostics) {
   Binding binding;
   binding.catalogs.resize(plan.sources.size());

@@ -13,6 +13,10 @@ Binding BindProducers(const Plan& plan, const RunContext& context, DiscoveryRule
 /// rows.
 Binding Bind(const Plan& plan, const RunContext& context, bool may_sample, const Path& scratch_folder);
 
+/// Binds the transforms after `source` to its changed tables. Throws if one cannot go on with other columns.
+void RebindTransforms(const Plan& plan, const RunContext& context, size_t source,
+                      const std::vector<TableChange>& changes, Binding& binding);
+
 /// Binds the transforms whose inputs are known from the job alone, and records their mistakes.
 void CheckDeclaredTables(const Plan& plan, Diagnostics& diagnostics);
 

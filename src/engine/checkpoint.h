@@ -63,11 +63,6 @@ struct EpochOutput {
   void Add(const EpochOutput& other);
 };
 
-struct SourcePosition {
-  Json enumerator;
-  std::vector<Split> unfinished;  ///< Handed out already, to be read before any other.
-};
-
 /// All that is needed to go on with a run.
 struct Checkpoint {
   enum class Phase {
@@ -98,7 +93,6 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Checkpoint::Phase, {{Checkpoint::Phase::kPlanned, "
                                                  {Checkpoint::Phase::kTakingBack, "taking_back"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Piece, sink, target, name, rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EpochOutput, committables, pieces, dead_letters, counts)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourcePosition, enumerator, unfinished)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Checkpoint, run_id, fingerprint, phase, epoch, binding, positions,
                                                 states, pending, counts)
 

@@ -56,11 +56,18 @@ Inbox::Message Inbox::TakeFirst(Lane& lane) {
   return std::move(message);
 }
 
+bool Inbox::CanPop() {
+  return NextLane() != nullptr || std::ranges::all_of(lanes_, [&](const Lane& lane) { return AtBarrier(lane); });
+}
+
+bool Inbox::Await(Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  return has_message_.wait_until(lock, cancel_, deadline, [&] { return CanPop(); });
+}
+
 std::optional<Inbox::Message> Inbox::Pop() {
   std::unique_lock lock(mutex_);
-  const auto aligned = [&] { return std::ranges::all_of(lanes_, [&](const Lane& lane) { return AtBarrier(lane); }); };
-  while (has_message_.wait(lock, cancel_, [&] { return NextLane() != nullptr || aligned(); }) &&
-         !cancel_.stop_requested()) {
+  while (has_message_.wait(lock, cancel_, [&] { return CanPop(); }) && !cancel_.stop_requested()) {
     Lane* lane = NextLane();
     if (lane == nullptr) {
       for (size_t i = 1; i < lanes_.size(); ++i) TakeFirst(lanes_[i]);

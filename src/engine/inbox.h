@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/threads.h"
 #include "data/batch.h"
 
 namespace culvert {
@@ -40,6 +41,9 @@ class Inbox {
   /// The next batch, or a barrier once every lane has reached it. Nothing once cancelled.
   std::optional<Message> Pop();
 
+  /// Whether Pop would return at once, waiting for that until `deadline`.
+  bool Await(Clock::time_point deadline);
+
  private:
   struct Lane {
     std::deque<std::pair<Message, Limits>> messages;  ///< Each with its own size.
@@ -49,6 +53,7 @@ class Inbox {
   bool AtBarrier(const Lane& lane) const;
   /// The lane whose first message is next, barriers aside.
   Lane* NextLane();
+  bool CanPop();
   Message TakeFirst(Lane& lane);
 
   std::mutex mutex_;

@@ -19,6 +19,8 @@ namespace {
 constexpr int64_t kSpooledEpochBytes = 64 << 20;
 constexpr int64_t kEpochBytes = 1 << 30;
 constexpr Milliseconds kStepTime{50};
+/// How long a stream's rows wait in a writer for others to share their transaction.
+constexpr Milliseconds kLinger{200};
 
 template <typename Test>
 bool AnyTarget(const SinkPlan& plan, const Test& test) {
@@ -79,7 +81,7 @@ class LocalHost {
     std::vector<size_t> readers;
     for (size_t origin = 0; origin < origins_.size(); ++origin) {
       bool is_alone = HasState(setup_.plan, Downstream(origin));
-      for (size_t sink = 0; sink < setup_.plan.sinks.size(); ++sink)
+      for (size_t sink = 0; sink < setup_.plan.sinks.size() && !origins_[origin].source->follows_log(); ++sink)
         is_alone |=
             setup_.context.checkpoints && AnyTarget(setup_.binding.sinks[sink], NeedsOrder) && Feeds(origin, sink);
       readers.push_back(is_alone ? 1 : origins_[origin].context.parallelism);
@@ -185,7 +187,19 @@ class LocalHost {
       board_.AddBytes(batch->Bytes());
       transforms.Push(*batch);
     }
+    if (task.log() != nullptr) controls_.lag_ms = task.log()->lag().count();
     return std::holds_alternative<End>(step);
+  }
+
+  /// Tells a log of the position that it gave at its last barrier, if that checkpoint is durable by now.
+  void ConfirmIfDurable(ReadTask& task, std::deque<std::pair<int64_t, Json>>& unconfirmed, bool wait) {
+    if (unconfirmed.empty()) return;
+    std::unique_lock lock(mutex_);
+    if (wait) changed_.wait(lock, setup_.context.cancel, [&] { return durable_epochs_ >= unconfirmed.back().first; });
+    const int64_t durable = durable_epochs_;
+    lock.unlock();
+    for (; !unconfirmed.empty() && unconfirmed.front().first <= durable; unconfirmed.pop_front())
+      task.log()->Confirm(unconfirmed.front().second);
   }
 
   void Read(size_t origin, const std::vector<Outlet>& outlets) {
@@ -200,7 +214,10 @@ class LocalHost {
     };
     Split::Kind kind{};
     bool has_ended = false;
+    bool is_paused = false;
+    std::deque<std::pair<int64_t, Json>> unconfirmed;  // positions in a log, by barrier
     for (int64_t barriers = 0; !controls_.cancel.stop_requested();) {
+      ConfirmIfDurable(task, unconfirmed, /*wait=*/false);
       if (board_.cuts() > barriers && task.CanSnapshot()) {
         ++barriers;
         const Barrier barrier{board_.has_ended()};
@@ -208,7 +225,14 @@ class LocalHost {
         ReadTask::Snapshot snapshot = task.TakeSnapshot();
         snapshot.output.Add(transforms.TakeSnapshot());
         Acknowledge(snapshot.output, origin, snapshot.unfinished);
-        if (barrier.is_last) return;
+        if (snapshot.unfinished && task.log() != nullptr) unconfirmed.emplace_back(barriers, snapshot.unfinished->spec);
+        if (!barrier.is_last) continue;
+        ConfirmIfDurable(task, unconfirmed, /*wait=*/true);
+        return;
+      }
+      if (task.pause() != Pause::kNone) {
+        if (!std::exchange(is_paused, true)) board_.Paused(task.pause());
+        board_.AwaitBarrier(barriers, Clock::now() + kStepTime);
       } else if (task.has_split()) {
         if (!StepReader(task, transforms, origins_[origin].is_kept)) continue;
         EndSplit(outlets);
@@ -231,9 +255,15 @@ class LocalHost {
 
   void Write(size_t sink, Inbox& inbox) {
     WriteTask task(setup_, sink, sinks_[sink].inputs);
+    std::optional<Clock::time_point> flush_due;
     while (const auto message = inbox.Pop()) {
       if (const auto* batch = std::get_if<Batch>(&*message)) {
         task.Push(*batch);
+        if (!setup_.context.streaming) continue;
+        if (!flush_due) flush_due = Clock::now() + kLinger;
+        if (inbox.Await(*flush_due) || setup_.context.cancel.stop_requested()) continue;
+        task.Flush();
+        flush_due.reset();
         continue;
       }
       Acknowledge(task.TakeSnapshot(), 0, std::nullopt);
@@ -246,7 +276,7 @@ class LocalHost {
     output_.Add(output);
     if (unfinished) unfinished_.emplace_back(origin, *unfinished);
     ++acknowledged_;
-    all_acknowledged_.notify_one();
+    changed_.notify_all();
   }
 
   /// Returns whether the tasks have been told to end by a last barrier.
@@ -256,8 +286,9 @@ class LocalHost {
     while (auto cut = board_.AwaitCut(due, controls_.stop)) {
       due = Clock::now() + settings.checkpoint_interval;
       std::unique_lock lock(mutex_);
-      if (!all_acknowledged_.wait_for(lock, setup_.context.cancel, settings.checkpoint_timeout,
-                                      [&] { return acknowledged_ == tasks_; })) {
+      for (int64_t rows = controls_.rows_read; !changed_.wait_for(
+               lock, setup_.context.cancel, settings.checkpoint_timeout, [&] { return acknowledged_ == tasks_; });) {
+        if (std::exchange(rows, controls_.rows_read) != controls_.rows_read) continue;  // a long transaction is passing
         throw Error(Code::kTransient,
                     std::format("a checkpoint took longer than {} ms", settings.checkpoint_timeout.count()),
                     "look for a lock on the target, or raise checkpoint.timeout");
@@ -271,6 +302,9 @@ class LocalHost {
       CompletedEpoch epoch{std::move(*cut), std::exchange(output_, {})};
       lock.unlock();
       controls_.on_epoch(std::move(epoch));
+      lock.lock();
+      ++durable_epochs_;
+      changed_.notify_all();
       if (is_last) return true;
     }
     return false;
@@ -286,7 +320,8 @@ class LocalHost {
   size_t tasks_ = 0;
 
   std::mutex mutex_;
-  std::condition_variable_any all_acknowledged_;
+  std::condition_variable_any changed_;
+  int64_t durable_epochs_ = 0;
   size_t acknowledged_ = 0;
   EpochOutput output_;
   std::vector<std::pair<size_t, Split>> unfinished_;

@@ -18,6 +18,7 @@ struct HostControls {
   std::stop_source cancel;  ///< The source of `setup.context.cancel`; requested at the first failure.
   std::stop_token stop;     ///< The user's wish to stop, with a checkpoint if one can be taken.
   std::atomic<int64_t>& rows_read;
+  std::atomic<int64_t>& lag_ms;
   /// Saves and commits an epoch, on the caller's thread, while the tasks work on the next.
   std::function<void(CompletedEpoch)> on_epoch;
 };

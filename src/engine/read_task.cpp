@@ -12,7 +12,7 @@ ReadTask::ReadTask(const TaskSetup& setup, Origin origin)
 void ReadTask::AddSplit(Split split) {
   if (reader_ == nullptr) reader_ = origin_.source->MakeReader(origin_.context, *origin_.catalog);
   reader_->Open(split);
-  rows_to_skip_ = split.kind == Split::Kind::kOngoing ? 0 : split.rows_done;
+  rows_to_skip_ = split.kind == Split::Kind::kRepeatable ? split.rows_done : 0;
   split_ = std::move(split);
 }
 
@@ -62,18 +62,25 @@ std::variant<Batch, Idle, End> ReadTask::Step(Clock::time_point deadline, int64_
   }
   FailPoint("reader.batch");
   CheckedBatch rows = TakeAllowedRows(*waiting_, most_rows);
-  rows.batch.table = split.table;
+  if (split.kind != Split::Kind::kLog) rows.batch.table = split.table;
+  const size_t index = rows.batch.table;
   split.rows_done += rows.batch.size();
   if (origin_.is_kept) return std::move(rows.batch);
   setup_.dead_letters.CountRead(rows.batch.size());
-  counts_.Add(Counts::kRead, origin_.producer, split.table, rows.batch.size());
+  counts_.Add(Counts::kRead, origin_.producer, index, rows.batch.size());
   if (rows.errors.empty()) return std::move(rows.batch);
-  const TableSchema& table = origin_.catalog->tables[split.table];
-  counts_.Add(Counts::kUnreadable, origin_.producer, split.table, letters_.Add(rows, {table, table.id.ToString()}));
+  const TableSchema& table = origin_.catalog->tables[index];
+  counts_.Add(Counts::kUnreadable, origin_.producer, index, letters_.Add(rows, {table, table.id.ToString()}));
   return rows.GoodRows();
 }
 
+bool ReadTask::CanSnapshot() const {
+  if (log() != nullptr) return !waiting_ && reader_->Position().has_value();
+  return !split_ || split_->kind == Split::Kind::kRepeatable || split_->kind == Split::Kind::kOngoing;
+}
+
 ReadTask::Snapshot ReadTask::TakeSnapshot() {
+  if (split_ && log() != nullptr) split_->spec = reader_->Position().value_or(Json());
   return {split_, {.dead_letters = letters_.Prepare(), .counts = std::exchange(counts_, {})}};
 }
 

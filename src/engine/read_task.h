@@ -26,11 +26,13 @@ class ReadTask {
   std::variant<Batch, Idle, End> Step(Clock::time_point deadline,
                                       int64_t most_rows = std::numeric_limits<int64_t>::max());
 
-  bool CanSnapshot() const {
-    return !split_ || split_->kind == Split::Kind::kRepeatable || split_->kind == Split::Kind::kOngoing;
-  }
+  bool CanSnapshot() const;
   /// Ends the epoch. The task goes on with its split.
   Snapshot TakeSnapshot();
+
+  /// Null unless its split is a log.
+  Reader* log() const { return split_ && split_->kind == Split::Kind::kLog ? reader_.get() : nullptr; }
+  Pause pause() const { return log() != nullptr && !waiting_ ? reader_->pause() : Pause::kNone; }
 
   /// Lets go of the reader and its connection; a later split gets a new one.
   void Rest() { reader_.reset(); }

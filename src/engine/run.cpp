@@ -22,7 +22,11 @@ constexpr const char* kStartAnew = "undo the change to finish that run, or pass 
 class Runner {
  public:
   Runner(const Plan& plan, const RunOptions& options, Progress& progress)
-      : plan_(plan), options_(options), progress_(progress), store_(options.state_folder, plan.identity) {}
+      : plan_(plan),
+        options_(options),
+        progress_(progress),
+        store_(options.state_folder, plan.identity),
+        resnapshot_(options.resnapshot) {}
 
   RunReport Run() {
     RunReport report;
@@ -41,6 +45,7 @@ class Runner {
       report.outcome = is_interruption ? stopped : (is_refusal ? Outcome::kRefused : Outcome::kFailed);
       if (!is_interruption) report.error = error;
     }
+    report.lag_ms = progress_.lag_ms;
     if (checkpoint_) Describe(*checkpoint_, report);
     if (report.outcome != Outcome::kSucceeded && touched_) report.state_kept = !TidyUp();
     return report;
@@ -75,18 +80,40 @@ class Runner {
     const bool recovered = checkpoint_.has_value();
     if (!recovered && !touched_ && options_.must_resume)
       throw Error(Code::kJob, "this job has no unfinished run with that id", "start one with --set-job-id ID");
+    if (!recovered && options_.retire)
+      throw Error(Code::kJob, "this job has no run to retire",
+                  "give the same arguments, --name and --state-dir as it had");
     Checkpoint& checkpoint = checkpoint_ ? *checkpoint_ : checkpoint_.emplace(PlanNewRun());
     committed_ = checkpoint.counts;
     if (recovered) CheckSources(checkpoint);
     touched_ = true;
     store_.Save(checkpoint);  // also mends a copy that a crash left behind
     FailPoint("run.planned");
-    progress_.estimated_rows = 0;
-    for (const auto& catalog : checkpoint.binding.catalogs) progress_.estimated_rows += catalog.estimated_rows;
-    if (!Attempt{plan_, store_, checkpoint, committed_, progress_, options_.stop, recovered}.Run()) return false;
+    if (!RunAttempts(checkpoint, recovered)) return false;
     CheckCounts(plan_, checkpoint.binding, committed_);
+    RetireSources(checkpoint);
     store_.Clear();
     return true;
+  }
+
+  /// Each revision of a source's tables takes a new attempt. Returns whether the job has finished.
+  bool RunAttempts(Checkpoint& checkpoint, bool recovered) {
+    using Result = Attempt::Result;
+    for (bool is_revised = false;; recovered = true) {
+      progress_.estimated_rows = 0;
+      for (const auto& catalog : checkpoint.binding.catalogs) progress_.estimated_rows += catalog.estimated_rows;
+      const Result result = Attempt{plan_,         store_,    checkpoint, committed_,      progress_,
+                                    options_.stop, recovered, is_revised, options_.retire, resnapshot_}
+                                .Run();
+      if (result == Result::kFinished || result == Result::kStopped) return result == Result::kFinished;
+      is_revised = result == Result::kRevised;
+      if (is_revised) resnapshot_.clear();
+    }
+  }
+
+  void RetireSources(const Checkpoint& checkpoint) const {
+    for (size_t i = 0; i < std::min(plan_.sources.size(), checkpoint.binding.catalogs.size()); ++i)
+      plan_.sources[i].source->Retire(Context(checkpoint.run_id, {}), checkpoint.binding.catalogs[i]);
   }
 
   RunContext Context(const std::string& run_id, const std::stop_token& cancel) const {
@@ -177,6 +204,7 @@ class Runner {
     } else {
       LogWarning("run {} wrote to other targets; its leftovers there have its id in their names", checkpoint.run_id);
     }
+    RetireSources(checkpoint);
     if (!plan_.settings.streaming) std::filesystem::remove_all(store_.RejectsFolder(checkpoint.run_id));
     store_.Clear();
   }
@@ -206,6 +234,7 @@ class Runner {
   const RunOptions& options_;
   Progress& progress_;
   StateStore store_;
+  Strings resnapshot_;  ///< Until a checkpoint holds the request.
   std::optional<Checkpoint> checkpoint_;
   Counts committed_;
   bool touched_ = false;

@@ -15,6 +15,8 @@ struct RunOptions {
   bool resume = false;       ///< Go on with an unfinished run even where starting over is safe.
   bool fresh = false;        ///< Clear an unfinished run first.
   bool must_resume = false;  ///< Refuse to start a new run.
+  bool retire = false;       ///< End the saved run for good, without reading on.
+  Strings resnapshot;        ///< Tables of a followed database to copy again.
   std::stop_token stop;
 };
 
@@ -22,6 +24,7 @@ struct RunOptions {
 struct Progress {
   std::atomic<int64_t> rows_read = 0;
   std::atomic<int64_t> estimated_rows = 0;
+  std::atomic<int64_t> lag_ms = -1;  ///< How far behind a followed log the job is; -1 if it reads none.
 };
 
 /// One source table's way into one sink. The counts are those of committed epochs, over all attempts of the run.
@@ -49,6 +52,7 @@ struct RunReport {
   std::optional<Error> error;
   std::vector<TableReport> tables;
   Path rejects_folder;
+  int64_t lag_ms = -1;      ///< As in Progress, at the end.
   bool state_kept = false;  ///< Running the job again will find this run.
 };
 

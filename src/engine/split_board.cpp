@@ -33,8 +33,9 @@ bool SplitBoard::IsResumable() const {
 void SplitBoard::CutIfDue() {
   if (!due_ || std::ranges::any_of(sources_, &SourceState::is_busy)) return;
   const bool all_read = working_readers_ == 0;
-  if (!all_read && !(IsResumable() && (stopping_ || bytes_ >= epoch_bytes_ || Clock::now() >= *due_))) return;
-  Cut cut{.all_read = all_read, .is_last = all_read || stopping_};
+  const bool ends = stopping_ || revising_ || readers_at_stop_ == working_readers_;
+  if (!all_read && !(IsResumable() && (ends || bytes_ >= epoch_bytes_ || Clock::now() >= *due_))) return;
+  Cut cut{.all_read = all_read, .is_last = ends, .revises = revising_ && !stopping_};
   for (const auto& state : sources_)
     cut.positions.push_back({state.position.value_or(Json()), {std::from_range, state.unfinished}});
   has_ended_ = cut.is_last;
@@ -59,6 +60,7 @@ std::variant<Split, Idle, End> SplitBoard::Enumerate(SourceState& state, std::un
   lock.lock();
   state.is_busy = false;
   state.position = std::move(position);
+  revising_ |= state.enumerator->awaits_revision();
   state.has_ended = std::holds_alternative<End>(next);
   changed_.notify_all();
   return next;
@@ -91,6 +93,13 @@ std::variant<Split, SplitBoard::BarrierFirst, Idle, End> SplitBoard::Take(size_t
 void SplitBoard::SplitEnded(Split::Kind kind) {
   const std::scoped_lock lock(mutex_);
   if (kind == Split::Kind::kLengthy) --lengthy_splits_;
+}
+
+void SplitBoard::Paused(Pause pause) {
+  const std::scoped_lock lock(mutex_);
+  revising_ |= pause == Pause::kToRevise;
+  readers_at_stop_ += pause == Pause::kAtStop ? 1 : 0;
+  CutIfDue();
 }
 
 void SplitBoard::AwaitBarrier(int64_t barriers_passed, Clock::time_point deadline) {

@@ -19,6 +19,7 @@ class SplitBoard {
     std::vector<SourcePosition> positions;
     bool all_read = false;
     bool is_last = false;  ///< Tasks end after this barrier.
+    bool revises = false;  ///< They end because a source has to revise its tables, and the run goes on.
   };
   struct BarrierFirst {};
 
@@ -32,6 +33,8 @@ class SplitBoard {
   std::variant<Split, BarrierFirst, Idle, End> Take(size_t origin, int64_t barriers_passed,
                                                     const std::function<void()>& on_split);
   void SplitEnded(Split::Kind kind);
+  /// A reader gives no more rows in this attempt.
+  void Paused(Pause pause);
   void AddBytes(int64_t bytes) { bytes_ += bytes; }
 
   int64_t cuts() const { return cuts_; }
@@ -66,6 +69,8 @@ class SplitBoard {
   int lengthy_splits_ = 0;
   std::optional<Clock::time_point> due_;  ///< Set while the coordinator waits for a cut.
   bool stopping_ = false;
+  bool revising_ = false;
+  size_t readers_at_stop_ = 0;
   std::optional<Cut> cut_;
   std::atomic<int64_t> bytes_ = 0;
   std::atomic<int64_t> cuts_ = 0;

@@ -14,6 +14,7 @@ class WriteTask final : private RejectSink {
   WriteTask(const TaskSetup& setup, size_t sink, const std::vector<TableSchema>& inputs);
 
   void Push(const Batch& batch);
+  void Flush() { writer_->Flush(); }
 
   /// Ends the epoch: its rows are durable when this returns.
   EpochOutput TakeSnapshot();

@@ -44,6 +44,10 @@ Wishes WishesFor(const Plan& plan, size_t source, const RunContext& context, Dis
   for (const auto& node : plan.sinks) {
     if (Reads(plan, node.inputs, source)) readers.push_back(&node);
   }
+  const auto upserts = [](const SinkNode* node) { return !node->sink->traits().system.empty(); };
+  wishes.some_sink_upserts = std::ranges::any_of(readers, upserts);
+  wishes.key_is_enough = std::ranges::all_of(
+      readers, [&](const SinkNode* node) { return upserts(node) && std::ranges::contains(node->inputs, source); });
   if (!rules.asks_sinks || readers.empty() || !KeepsValues(plan, source)) return wishes;
   const auto all = [&](const auto& has) { return std::ranges::all_of(readers, has); };
   const std::string system = readers.front()->sink->traits().system;
