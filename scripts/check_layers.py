@@ -7,7 +7,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 LAYERS = ["base", "data", "api", "io", "formats", "connectors", "transforms", "job", "plan", "engine", "cli"]
-SHARED_BY_CONNECTORS = {"sql", "builtin.h"}
+SHARED_BY_CONNECTORS = {"sql", "cdc", "builtin.h"}
 
 
 def objection(file: tuple[str, ...], included: tuple[str, ...]) -> str | None:

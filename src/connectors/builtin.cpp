@@ -1,7 +1,9 @@
 #include "connectors/builtin.h"
 
+#include "connectors/mysql/binlog/source.h"
 #include "connectors/mysql/driver.h"
 #include "connectors/postgres/driver.h"
+#include "connectors/postgres/wal/source.h"
 #include "connectors/sql/register.h"
 
 namespace culvert {
@@ -10,6 +12,8 @@ const Registry& BuiltinPlugins() {
   static const Registry registry = [] {
     Registry all;
     sql::Register({&postgres::GetDriver(), &mysql::GetDriver()}, all);
+    mysql::RegisterBinlogSource(all);
+    postgres::RegisterWalSource(all);
     RegisterFileSources(all);
     RegisterFileSinks(all);
     RegisterFake(all);

@@ -77,6 +77,17 @@ class TableDesigner {
                        Join(parts, ",\n  "), Comment(table_.comment));
   }
 
+  std::string Definition(const Column& column) {
+    if (CountCharacters(column.name) > kMaxNameCharacters) {
+      throw Error(Code::kJob, std::format("the name '{}' is longer than MySQL's 64 characters", column.name),
+                  "shorten it with --map");
+    }
+    const bool counts = column.auto_increment && arrow::is_integer(column.type->id()) && !table_.primary_key.empty() &&
+                        table_.primary_key[0] == column.name;
+    return std::format("{} {} {}{}{}", Quote(column.name), TypeOf(column), column.nullable ? "NULL" : "NOT NULL",
+                       counts ? " AUTO_INCREMENT" : "", Comment(column.comment));
+  }
+
  private:
   static std::string Comment(const std::string& text) { return text.empty() ? "" : " COMMENT " + Literal(text); }
 
@@ -124,17 +135,6 @@ class TableDesigner {
     return type + " COLLATE " + *std::ranges::find_if(kExactCollations, [&](const char* name) {
              return name == kExactCollations.back() || HasCollation(name);
            });
-  }
-
-  std::string Definition(const Column& column) {
-    if (CountCharacters(column.name) > kMaxNameCharacters) {
-      throw Error(Code::kJob, std::format("the name '{}' is longer than MySQL's 64 characters", column.name),
-                  "shorten it with --map");
-    }
-    const bool counts = column.auto_increment && arrow::is_integer(column.type->id()) && !table_.primary_key.empty() &&
-                        table_.primary_key[0] == column.name;
-    return std::format("{} {} {}{}{}", Quote(column.name), TypeOf(column), column.nullable ? "NULL" : "NOT NULL",
-                       counts ? " AUTO_INCREMENT" : "", Comment(column.comment));
   }
 
   static constexpr std::array kExactCollations{"utf8mb4_0900_bin", "utf8mb4_nopad_bin", "utf8mb4_bin"};
@@ -204,6 +204,10 @@ Strings CreateStatements(Client& client, const TableSchema& table) {
   }
   statements.push_back(TableDesigner(client, table).Statement());
   return statements;
+}
+
+std::string ColumnDefinition(Client& client, const TableSchema& table, const Column& column) {
+  return TableDesigner(client, table).Definition(column);
 }
 
 void SwapIn(Client& client, const TableId& shadow, const TableId& table) {

@@ -10,6 +10,8 @@ std::optional<sql::TableInfo> Describe(Client& client, const TableId& table, con
 TableSchema DescribeQuery(Client& client, const std::string& query, const sql::ReadStyle& style);
 
 Strings CreateStatements(Client& client, const TableSchema& table);
+/// The column as CREATE TABLE would have it in that table.
+std::string ColumnDefinition(Client& client, const TableSchema& table, const Column& column);
 void SwapIn(Client& client, const TableId& shadow, const TableId& table);
 
 }  // namespace culvert::mysql

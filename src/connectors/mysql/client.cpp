@@ -35,7 +35,7 @@ Code CodeOf(unsigned number) {
           1416, 1451, 1452, 1526, 1644, 1690, 3140, 3157, 3643, 3819, 4025}))
     return Code::kData;
   if (is({1213})) return Code::kContention;
-  if (is({1040, 1053, 1158, 1159, 1160, 1161, 1205, 1317, 1927, 2002, 2003, 2005, 2006, 2013, 2055, 4031}))
+  if (is({1040, 1053, 1158, 1159, 1160, 1161, 1205, 1317, 1412, 1927, 2002, 2003, 2005, 2006, 2013, 2055, 4031}))
     return Code::kTransient;
   if (is({1044, 1045, 1130, 1142, 1143, 1227, 1698, 1862, 2059, 2061, 3118, 3159})) return Code::kAccess;
   return is({1046, 1049, 1054, 1059, 1060, 1064, 1103, 1146, 1166, 1305}) ? Code::kJob : Code::kFailed;
@@ -72,9 +72,10 @@ Error ConnectFailure(const std::string& address, unsigned number, const std::str
 
 }  // namespace
 
-Client::Client(const sql::Endpoint& endpoint, const std::stop_token& cancel)
+Client::Client(const sql::Endpoint& endpoint, const std::stop_token& cancel, unsigned silent_seconds)
     : address_(endpoint.Address()), connection_(NewHandle(), mysql_close) {
   Configure(endpoint);
+  if (silent_seconds > 0) mysql_optionsv(handle(), MYSQL_OPT_READ_TIMEOUT, &silent_seconds);
   const bool by_socket = endpoint.host.starts_with('/');
   const auto or_null = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
   if (mysql_real_connect(handle(), by_socket ? "localhost" : or_null(endpoint.host), or_null(endpoint.user),

@@ -11,7 +11,8 @@ using Statement = std::unique_ptr<MYSQL_STMT, decltype(&mysql_stmt_close)>;
 /// A connection to MySQL or MariaDB in UTC, utf8mb4 and strict mode, whose failures become Errors.
 class Client {
  public:
-  Client(const sql::Endpoint& endpoint, const std::stop_token& cancel);
+  /// With `silent_seconds`, a server that says nothing for so long counts as lost.
+  Client(const sql::Endpoint& endpoint, const std::stop_token& cancel, unsigned silent_seconds = 0);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 

@@ -80,6 +80,26 @@ class MySqlConnection final : public sql::Connection {
 
   Strings CreateStatements(const TableSchema& table) override { return mysql::CreateStatements(client_, table); }
 
+  /// Not by a default, which TEXT and BLOB columns cannot have.
+  void AddColumn(const TableSchema& table, const Column& column, const std::string& fill) override {
+    Execute(std::format("ALTER TABLE {} ADD {}", QuoteTable(table.id), ColumnDefinition(client_, table, column)));
+    if (fill != "NULL") Execute(std::format("UPDATE {} SET {} = {}", QuoteTable(table.id), Quote(column.name), fill));
+  }
+
+  void RetypeColumn(const TableSchema& table, const Column& column, bool keeps_values) override {
+    if (!keeps_values && column.nullable) {
+      AllowNull(table, table.columns[table.IndexOf(column.name)]);
+      Execute(std::format("UPDATE {} SET {} = NULL", QuoteTable(table.id), Quote(column.name)));
+    }
+    Execute(std::format("ALTER TABLE {} MODIFY {}", QuoteTable(table.id), ColumnDefinition(client_, table, column)));
+  }
+
+  void AllowNull(const TableSchema& table, const Column& column) override {
+    Column relaxed = column;
+    relaxed.nullable = true;
+    if (!column.nullable) RetypeColumn(table, relaxed, /*keeps_values=*/true);
+  }
+
   std::string CreateLike(const TableId& table, const TableId& model) const override {
     return std::format("CREATE TABLE {} LIKE {}", QuoteTable(table), QuoteTable(model));
   }

@@ -1,6 +1,6 @@
-#include <chrono>
 #include <format>
 
+#include "connectors/mysql/dates.h"
 #include "connectors/mysql/rows.h"
 #include "connectors/mysql/types.h"
 #include "data/calendar.h"
@@ -13,8 +13,6 @@ namespace {
 using arrow::Type;
 
 constexpr size_t kBlockBytes = 256 << 10;
-constexpr std::string_view kHint =
-    "the source's option zero_dates=null makes such dates NULL, and text_columns reads a column as text";
 constexpr int kLengthPrefixed = -1;
 
 [[noreturn]] void ThrowMalformed() {
@@ -30,32 +28,22 @@ T ReadNumber(const char* bytes, size_t size = sizeof(T)) {
   return value;
 }
 
-/// A date, a date and time, or for TIME a sign and days, each with trailing zero parts left out.
-struct WireTime {
-  CivilDate date{};
-  int64_t micros = 0;  ///< Of the day; for TIME, all of it.
+/// Dates and times come with trailing zero parts left out.
+int64_t ClockMicros(Cell bytes) {
+  const int64_t seconds = bytes.size() >= 3 ? (bytes[0] * 60 + bytes[1]) * 60 + bytes[2] : 0;
+  return seconds * kMicrosPerSecond + (bytes.size() >= 7 ? ReadNumber<uint32_t>(bytes.data() + 3) : 0);
+}
 
-  static int64_t Clock(Cell bytes) {
-    const int64_t seconds = bytes.size() >= 3 ? (bytes[0] * 60 + bytes[1]) * 60 + bytes[2] : 0;
-    return seconds * kMicrosPerSecond + (bytes.size() >= 7 ? ReadNumber<uint32_t>(bytes.data() + 3) : 0);
-  }
+WireTime TimeOf(Cell cell) {
+  if (cell.size() < 4) return {};
+  return {{ReadNumber<uint16_t>(cell.data()), cell[2], cell[3]}, ClockMicros(cell.substr(4))};
+}
 
-  static WireTime Of(Cell cell) {
-    if (cell.size() < 4) return {};
-    return {{ReadNumber<uint16_t>(cell.data()), cell[2], cell[3]}, Clock(cell.substr(4))};
-  }
-
-  static int64_t Duration(Cell cell) {
-    if (cell.size() < 8) return 0;
-    return (cell[0] != 0 ? -1 : 1) * (ReadNumber<uint32_t>(cell.data() + 1) * kMicrosPerDay + Clock(cell.substr(5)));
-  }
-
-  std::string ToText(bool with_clock) const {
-    const std::chrono::hh_mm_ss clock{std::chrono::microseconds(micros)};
-    return std::format("{:04}-{:02}-{:02}", date.year, date.month, date.day) +
-           (with_clock ? std::format(" {:%T}", clock) : "");
-  }
-};
+int64_t DurationOf(Cell cell) {
+  if (cell.size() < 8) return 0;
+  return (cell[0] != 0 ? -1 : 1) *
+         (ReadNumber<uint32_t>(cell.data() + 1) * kMicrosPerDay + ClockMicros(cell.substr(5)));
+}
 
 class BinaryRowStream final : public sql::RowStream {
  public:
@@ -145,29 +133,6 @@ class BinaryRowStream final : public sql::RowStream {
     });
   }
 
-  template <typename T>
-  ArrayPtr Dates(const Column& wire, const Column& wanted, Cells cells, const ColumnErrors& errors) const {
-    constexpr bool kHasClock = sizeof(T) == sizeof(int64_t);
-    if (wanted.type->id() == Type::STRING) {
-      CellStore store;
-      std::vector<Cell> texts;
-      for (const Cell cell : cells)
-        texts.push_back(IsNull(cell) ? cell : store.emplace_back(WireTime::Of(cell).ToText(kHasClock)));
-      return BuildBytes(wanted.type, texts, errors);
-    }
-    return BuildFixed<T>(wire.type, cells, [&](Cell cell, size_t row, T& out) {
-      const WireTime time = WireTime::Of(cell);
-      if (time.date.year == 0 || !time.date.IsValid()) [[unlikely]] {
-        if (!zero_dates_are_null_)
-          ColumnErrors{errors.errors, errors.column, kHint}.Add(row, time.ToText(kHasClock),
-                                                                "is not a day of the calendar");
-        return false;
-      }
-      out = static_cast<T>(kHasClock ? time.date.ToDays() * kMicrosPerDay + time.micros : time.date.ToDays());
-      return true;
-    });
-  }
-
   ArrayPtr Decode(const Column& wire, const Column& wanted, Cells cells, const ColumnErrors& errors) const {
     const TypePtr& type = wire.type;
     if (wire.native_type == "bit") {
@@ -179,12 +144,12 @@ class BinaryRowStream final : public sql::RowStream {
     }
     switch (type->id()) {
       case Type::DATE32:
-        return Dates<int32_t>(wire, wanted, cells, errors);
+        return BuildDates<int32_t>(wanted, cells, [](Cell cell) { return TimeOf(cell); }, zero_dates_are_null_, errors);
       case Type::TIMESTAMP:
-        return Dates<int64_t>(wire, wanted, cells, errors);
+        return BuildDates<int64_t>(wanted, cells, [](Cell cell) { return TimeOf(cell); }, zero_dates_are_null_, errors);
       case Type::DURATION:
         return BuildFixed<int64_t>(type, cells, [](Cell cell, size_t /*row*/, int64_t& out) {
-          out = WireTime::Duration(cell);
+          out = DurationOf(cell);
           return true;
         });
       case Type::FLOAT:

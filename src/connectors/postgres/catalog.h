@@ -10,6 +10,8 @@ std::optional<sql::TableInfo> Describe(Client& client, const TableId& table, con
 TableSchema DescribeQuery(Client& client, const std::string& query, const sql::ReadStyle& style);
 
 Strings CreateStatements(Client& client, const TableSchema& table);
+/// The type that CREATE TABLE would give the column.
+std::string TypeToCreate(Client& client, const Column& column);
 void SwapIn(Client& client, const TableId& shadow, const TableId& table);
 void AdvanceSequences(Client& client, const TableSchema& table);
 

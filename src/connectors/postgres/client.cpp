@@ -6,6 +6,7 @@
 #include <array>
 #include <format>
 #include <regex>
+#include <thread>
 
 #include "base/log.h"
 #include "base/threads.h"
@@ -188,6 +189,33 @@ bool Client::ReceiveCopyData(std::string& out) {
   const std::unique_ptr<char, decltype(&PQfreemem)> owner(bytes, PQfreemem);
   out.append(bytes, size);
   return true;
+}
+
+void Client::StartStream(const std::string& command) { Checked(PQexec(connection_.get(), command.c_str())); }
+
+std::optional<std::string_view> Client::ReceiveMessage(Clock::time_point deadline) {
+  // The server sends each message by itself. Waking for each would slow both sides, so some are let gather.
+  constexpr std::chrono::microseconds kGathering{500};
+  for (int tries = 0;; ++tries) {
+    char* bytes = nullptr;
+    const int size = PQgetCopyData(connection_.get(), &bytes, /*async=*/1);
+    message_.reset(bytes);
+    if (size > 0) return std::string_view(bytes, size);
+    if (size == -1) Drain();
+    if (size == -1)
+      throw Error(Code::kTransient, std::format("PostgreSQL at {} has stopped sending changes", address_));
+    if (size < 0) throw Failure(nullptr);
+    if (tries == 1) std::this_thread::sleep_for(kGathering);
+    const auto left = std::chrono::ceil<Milliseconds>(deadline - Clock::now()).count();
+    pollfd socket{PQsocket(connection_.get()), POLLIN, 0};
+    if (tries > 1 && poll(&socket, 1, static_cast<int>(std::max<int64_t>(left, 0))) == 0) return std::nullopt;
+    if (PQconsumeInput(connection_.get()) != 1) throw Failure(nullptr);
+  }
+}
+
+void Client::SendMessage(std::string_view bytes) {
+  SendCopyData(bytes);
+  if (PQflush(connection_.get()) != 0) throw Failure(nullptr);
 }
 
 std::string Quote(std::string_view name) { return QuoteDoubling(name, '"'); }

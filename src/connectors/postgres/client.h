@@ -2,6 +2,7 @@
 
 #include <libpq-fe.h>
 
+#include "base/threads.h"
 #include "connectors/sql/connection.h"
 
 namespace culvert::postgres {
@@ -24,6 +25,12 @@ class Client {
   /// Appends the next row's message; false once the server has completed the COPY.
   bool ReceiveCopyData(std::string& out);
 
+  /// On a replication connection, runs START_REPLICATION up to its messages.
+  void StartStream(const std::string& command);
+  /// Nothing at `deadline`. The bytes live until the next call.
+  std::optional<std::string_view> ReceiveMessage(Clock::time_point deadline);
+  void SendMessage(std::string_view bytes);
+
   int version() const { return PQserverVersion(connection_.get()); }
   bool in_transaction() const { return PQtransactionStatus(connection_.get()) != PQTRANS_IDLE; }
 
@@ -37,6 +44,7 @@ class Client {
   std::string address_;
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_;
   std::optional<sql::SocketWatch> watch_;
+  std::unique_ptr<char, decltype(&PQfreemem)> message_{nullptr, PQfreemem};
 };
 
 std::string Quote(std::string_view name);

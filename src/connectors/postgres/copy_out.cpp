@@ -3,6 +3,7 @@
 
 #include "connectors/postgres/copy.h"
 #include "connectors/postgres/types.h"
+#include "connectors/postgres/wire_cursor.h"
 #include "data/calendar.h"
 #include "data/parse_column.h"
 
@@ -13,37 +14,6 @@ using arrow::Type;
 
 constexpr size_t kBlockBytes = 256 << 10;
 constexpr std::string_view kHint = "the source's option text_columns reads such a column as text";
-
-[[noreturn]] void ThrowMalformed() {
-  throw Error(Code::kFailed, "the server's COPY data does not match the table", "was the table altered just now?");
-}
-
-/// Walks through length-prefixed values.
-class WireCursor {
- public:
-  explicit WireCursor(std::string_view bytes) : at_(bytes.begin()), end_(bytes.end()) {}
-
-  bool done() const { return at_ == end_; }
-
-  Cell Bytes(size_t size) {
-    if (std::cmp_less(end_ - at_, size)) ThrowMalformed();
-    return {std::exchange(at_, at_ + size), size};
-  }
-
-  template <typename T>
-  T Number() {
-    return ReadBigEndian<T>(Bytes(sizeof(T)).data());
-  }
-
-  Cell Value() {
-    const auto size = Number<int32_t>();
-    return size < 0 ? Cell{} : Bytes(size);
-  }
-
- private:
-  const char* at_;
-  const char* end_;
-};
 
 class ColumnDecoder {
  public:

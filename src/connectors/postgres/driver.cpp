@@ -94,6 +94,21 @@ class PostgresConnection final : public sql::Connection {
 
   Strings CreateStatements(const TableSchema& table) override { return postgres::CreateStatements(client_, table); }
 
+  void AddColumn(const TableSchema& table, const Column& column, const std::string& fill) override {
+    Execute(std::format("ALTER TABLE {0} ADD {1} {2} DEFAULT {3}; ALTER TABLE {0} ALTER {1} DROP DEFAULT",
+                        QuoteTable(table.id), Quote(column.name), TypeToCreate(client_, column), fill));
+  }
+
+  void RetypeColumn(const TableSchema& table, const Column& column, bool keeps_values) override {
+    if (!keeps_values && column.nullable) AllowNull(table, column);
+    Execute(std::format("ALTER TABLE {} ALTER {} TYPE {}{}", QuoteTable(table.id), Quote(column.name),
+                        TypeToCreate(client_, column), keeps_values ? "" : " USING NULL"));
+  }
+
+  void AllowNull(const TableSchema& table, const Column& column) override {
+    Execute(std::format("ALTER TABLE {} ALTER {} DROP NOT NULL", QuoteTable(table.id), Quote(column.name)));
+  }
+
   std::string CreateLike(const TableId& table, const TableId& model) const override {
     return std::format("CREATE TABLE {} (LIKE {} INCLUDING ALL)", QuoteTable(table), QuoteTable(model));
   }

@@ -23,6 +23,7 @@ class SqlCommitter final : public Committer {
     const auto connection = Connect();
     for (size_t i = 0; i < loads_.loads.size(); ++i) {
       const Load& load = loads_.loads[i];
+      if (load.leads && !load.clear.empty()) connection->Execute(load.clear);
       if (load.create.empty()) continue;
       const TableSchema made = Create(*connection, load);
       if (load.publish == Publish::kNothing || load.publish == Publish::kSwap) MatchColumns(made, plan_.targets[i]);
@@ -30,8 +31,8 @@ class SqlCommitter final : public Committer {
     if (!loads_.ledger.table.empty()) CreateLedger(*connection);
     for (size_t i = 0; i < loads_.loads.size(); ++i) {
       const std::string& sql = loads_.loads[i].custom_sql;
-      if (sql.empty() ||
-          !BeginMarked(*connection, loads_.ledger, std::format("custom_sql:{}", i), /*check_at_once=*/false))
+      if (sql.empty() || !BeginMarked(*connection, loads_.ledger, "custom_sql:" + StableHash(plan_.targets[i].name),
+                                      /*check_at_once=*/false))
         continue;
       connection->Execute(sql);
       connection->Execute("COMMIT");

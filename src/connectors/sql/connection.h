@@ -92,6 +92,10 @@ class Connection {
 
   /// What creates the table, with its keys and comments, and its schema or database if that is missing.
   virtual Strings CreateStatements(const TableSchema& table) = 0;
+  /// These change one column of `table`, which has the target's id and key. `fill` is a literal for the rows so far.
+  virtual void AddColumn(const TableSchema& table, const Column& column, const std::string& fill) = 0;
+  virtual void RetypeColumn(const TableSchema& table, const Column& column, bool keeps_values) = 0;
+  virtual void AllowNull(const TableSchema& table, const Column& column) = 0;
   /// What creates an empty table with another's columns, checks and indexes.
   virtual std::string CreateLike(const TableId& table, const TableId& model) const = 0;
   /// Drops `table` and gives its name to `shadow`, in one step. Safe to repeat.

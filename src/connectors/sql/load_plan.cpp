@@ -166,11 +166,21 @@ class LoadPlanner {
                   std::format("'{}' has no transactions, so a failed load could not be undone", name.ToString()),
                   "ALTER TABLE … ENGINE=InnoDB");
     }
-    const bool could_matter = mode_.replaces() || mode_.data == SaveMode::Data::kRefuse || inputs_[index].key_enforced;
-    const bool has_rows = existing && (!could_matter || HasRows(*connection_, name));
+    const bool could_matter = mode_.replaces() || mode_.data == SaveMode::Data::kRefuse ||
+                              inputs_[index].key_enforced || inputs_[index].has_changes;
+    bool has_rows = existing && (!could_matter || HasRows(*connection_, name));
     mode_.CheckTarget(name.ToString(), existing.has_value(), has_rows);
 
     Load load{.table = name, .into = name, .leads = leader == index};
+    if (existing && mode_.replaces() && context_.streaming && inputs_[index].has_changes) {
+      const bool recreates = mode_.schema == SaveMode::Schema::kRecreate;
+      load.clear =
+          recreates ? "DROP TABLE IF EXISTS " + connection_->QuoteTable(name) : EmptyingStatement(*connection_, name);
+      if (load.leads) plan_.statements.push_back(load.clear);
+      if (recreates) existing.reset();
+      has_rows = false;
+    }
+    load.had_rows = has_rows;
     if (existing && mode_.replaces() && (has_rows || mode_.schema == SaveMode::Schema::kRecreate))
       PlanReplacement(*existing, leader, load);
     if (existing && load.leads) load.custom_sql = FillSqlPlaceholders(settings_.custom_sql, inputs_[index]);
@@ -213,8 +223,8 @@ class LoadPlanner {
                       : std::format("'{}' has no primary key or unique index on ({})", target.name, Join(key, ", ")),
                   "name the target's key with --key, or add such an index");
     }
-    const bool never_repeats =
-        input.key_enforced && SameColumns(key, input.primary_key) && std::ranges::count(names_, names_[index]) == 1;
+    const bool never_repeats = input.key_enforced && !input.has_changes && SameColumns(key, input.primary_key) &&
+                               std::ranges::count(names_, names_[index]) == 1;
     // NULL keys never conflict, so upserting them again would double them.
     const bool has_null_keys =
         key != input.primary_key && settings_.primary_keys.empty() && !must_upsert &&
@@ -225,7 +235,13 @@ class LoadPlanner {
       load.method = Method::kUpsert;
       // With a second unique key, rows of different keys depend on each other too.
       const bool has_other_key = table.keys.size() + (table.primary_key.empty() ? 0 : 1) > 1;
-      target.feed = has_other_key ? Feed::kInOrder : (never_repeats ? Feed::kAnyOrder : Feed::kByKey);
+      // So do keys that only a collation takes for the same, when a row moves from `a` to `A`.
+      const bool has_collated_key = input.has_changes && !settings_.server.driver->has_schemas &&
+                                    std::ranges::any_of(input.IndexesOf(key), [&](size_t column) {
+                                      return input.columns[column].type->id() == arrow::Type::STRING;
+                                    });
+      target.feed =
+          has_other_key || has_collated_key ? Feed::kInOrder : (never_repeats ? Feed::kAnyOrder : Feed::kByKey);
     } else if (input.has_changes) {
       LogWarning("{} has no key, so updates and deletes are inserted as ordinary rows", target.name);
     }
@@ -244,6 +260,10 @@ class LoadPlanner {
 
 }  // namespace
 
+std::string EmptyingStatement(Connection& connection, const TableId& table) {
+  return (connection.IsReferenced(table) ? "DELETE FROM " : "TRUNCATE TABLE ") + connection.QuoteTable(table);
+}
+
 bool HasRows(Connection& connection, const TableId& table, const std::string& condition) {
   return !connection.Query(std::format("SELECT 1 FROM {} WHERE {} LIMIT 1", connection.QuoteTable(table), condition))
               .empty();
@@ -254,7 +274,8 @@ std::string LedgerStatement(const Connection& connection, const TableId& ledger)
 }
 
 void MatchColumns(const TableSchema& table, Target& target) {
-  const TableSchema input = std::exchange(target.schema, {.id = target.schema.id});
+  const TableSchema input =
+      std::exchange(target.schema, {.id = target.schema.id, .has_changes = target.schema.has_changes});
   target.sources.clear();
   for (size_t i = 0; i < input.columns.size(); ++i) {
     const std::string& name = input.columns[i].name;

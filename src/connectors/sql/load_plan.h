@@ -47,6 +47,8 @@ struct Load {
   bool leads = true;        ///< The first input of its table, which does the table's DDL.
   bool rewritable = false;  ///< Deleting a row and inserting it again is no different from updating it.
   std::string custom_sql;
+  std::string clear;  ///< For a stream that replaces: what Begin does to the old table, as there is no end to wait for.
+  bool had_rows = false;  ///< A table of changes held rows that this run did not put there.
 };
 
 /// SinkPlan::details of a SQL sink.
@@ -65,7 +67,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Load::Publish, {{Load::Publish::kNothing, "nothing"
                                              {Load::Publish::kSwap, "swap"},
                                              {Load::Publish::kRefill, "refill"},
                                              {Load::Publish::kMerge, "merge"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, table, into, method, publish, create, merge_key, leads, rewritable, custom_sql)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Load, table, into, method, publish, create, merge_key, leads,
+                                                rewritable, custom_sql, clear, had_rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadPlan, database, loads, ledger, has_begun)
 
 SinkPlan PlanLoads(const SinkSettings& settings, const RunContext& context, const std::vector<TableSchema>& inputs);
@@ -75,6 +78,9 @@ Sink::TableLookup FindExistingTables(const SinkSettings& settings, const RunCont
 
 /// Gives `target`, which so far has the input's columns, those of the same names in `table`.
 void MatchColumns(const TableSchema& table, Target& target);
+
+/// A statement that takes all rows out of the table.
+std::string EmptyingStatement(Connection& connection, const TableId& table);
 
 bool HasRows(Connection& connection, const TableId& table, const std::string& condition = "1 = 1");
 

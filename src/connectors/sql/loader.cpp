@@ -1,5 +1,6 @@
 #include "connectors/sql/loader.h"
 
+#include <algorithm>
 #include <format>
 
 #include "base/fail_point.h"
@@ -124,10 +125,14 @@ void Loader::Put(std::span<const Batch> batches) {
   table.id = load.into;
   const auto insert = [&] { connection_->Load(table, batches); };
   const auto upsert = [&] { PutChanges(load, table, Concatenate(batches)); };
-  if (load.method == Load::Method::kUpsert) {
-    upsert();
-  } else if (load.method == Load::Method::kBulk && context_.recovered) {
+  // A source of changes says which rows are new, and those are met again only after a recovery.
+  const bool are_new =
+      table.has_changes && std::ranges::all_of(batches, [](const Batch& batch) { return batch.kinds.empty(); });
+  if ((load.method == Load::Method::kUpsert && are_new && !load.had_rows) ||
+      (load.method == Load::Method::kBulk && context_.recovered)) {
     OnConflict(insert, upsert);
+  } else if (load.method == Load::Method::kUpsert) {
+    upsert();
   } else {
     insert();
   }

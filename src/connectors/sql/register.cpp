@@ -4,7 +4,6 @@
 #include <format>
 
 namespace culvert::sql {
-namespace {
 
 std::pair<Server, ReadStyle> ReadServer(const std::vector<const Driver*>& drivers, const Options& options) {
   const std::string scheme = SchemeOf(options);
@@ -25,6 +24,8 @@ std::pair<Server, ReadStyle> ReadServer(const std::vector<const Driver*>& driver
   throw options.Mistake(kUrl, std::format("this plugin cannot reach '{}' databases", Excerpt(scheme, 20)),
                         "the URL's scheme must be one of " + Join(known, ", "));
 }
+
+namespace {
 
 void Add(const std::string& name, const Strings& aliases, const std::string& title, const std::string& url,
          const std::vector<const Driver*>& drivers, Registry& registry) {

@@ -1,6 +1,7 @@
 #include <format>
 
 #include "connectors/sql/committer.h"
+#include "connectors/sql/evolve.h"
 #include "connectors/sql/loader.h"
 #include "connectors/sql/register.h"
 
@@ -52,20 +53,22 @@ class SqlWriter final : public Writer {
     // Not after the old half of an update, which alone would delete the row for a moment.
     if (waiting_bytes_ >= (is_mid_update_ ? 2 : 1) * piece_bytes_) {
       // There is no need to wait for the disk if this batch's commit, at the latest in Prepare, will.
-      Flush(/*lazily=*/loader_.AlwaysInserts(batch.table, rejects_));
+      Store(/*lazily=*/loader_.AlwaysInserts(batch.table, rejects_));
     }
     is_mid_update_ = batch.kind(batch.size() - 1) == RowKind::kUpdateBefore;
     waiting_[batch.table].push_back(batch);
     waiting_bytes_ += batch.Bytes();
   }
 
+  void Flush() override { Store(/*lazily=*/false); }
+
   std::vector<Json> Prepare() override {
-    Flush(/*lazily=*/false);
+    Store(/*lazily=*/false);
     return {};
   }
 
  private:
-  void Flush(bool lazily) {
+  void Store(bool lazily) {
     loader_.set_lazy(lazily);
     for (const auto& batches : std::views::values(waiting_)) loader_.Apply({}, batches, rejects_);
     waiting_.clear();
@@ -134,6 +137,10 @@ class SqlSink final : public Sink {
 
   std::unique_ptr<PieceLoader> MakePieceLoader(const RunContext& context, const SinkPlan& plan) const override {
     return std::make_unique<Loader>(settings_, context, plan);
+  }
+
+  void Evolve(const RunContext& context, const Evolution& evolution, SinkPlan& plan) const override {
+    EvolveTargets(settings_, context, evolution, plan);
   }
 
  private:

@@ -94,32 +94,6 @@ std::string ShapeOf(const TableSchema& table) {
       Join(table.primary_key, "\n"));
 }
 
-/// Makes `columns` the scan's key, if the server can cut ranges of all of them.
-bool UseKey(const Connection& connection, const TableSchema& table, const Strings& columns, Scan& scan) {
-  Strings quoted;
-  Strings literals;
-  for (const size_t index : table.IndexesOf(columns)) {
-    const auto literal = connection.LiteralOf(table.columns[index]);
-    if (!literal) return false;
-    quoted.push_back(connection.Quote(table.columns[index].name));
-    literals.push_back(*literal);
-  }
-  scan.key = quoted;
-  scan.key_literals = literals;
-  scan.key_is_integer = columns.size() == 1 && arrow::is_integer(table.columns[table.IndexOf(columns[0])].type->id());
-  return !columns.empty();
-}
-
-/// The primary key, or else a unique key that has no NULLs.
-Strings IdentityOf(const TableSchema& table) {
-  if (!table.primary_key.empty()) return table.primary_key;
-  for (const auto& key : table.keys) {
-    if (std::ranges::none_of(table.IndexesOf(key.columns), [&](size_t index) { return table.columns[index].nullable; }))
-      return key.columns;
-  }
-  return {};
-}
-
 class SqlReader final : public Reader {
  public:
   SqlReader(std::unique_ptr<Connection> connection, const SourceCatalog& catalog, const ReadStyle& style)
@@ -178,9 +152,7 @@ class SqlSource final : public Source {
     for (const auto& block : list != nullptr ? list->children : std::vector<ConfigNode>())
       requests_.emplace_back(options.Nested(block, RequestOptions()));
     if (requests_.empty()) requests_.emplace_back(options);
-    style_.text_columns = options.List(kTextColumns);
-    style_.zero_dates_are_null |= options.String(kZeroDates) == "null";
-    style_.tinyint1_is_boolean |= options.Boolean(kTinyBoolean);
+    ReadStyleFrom(options, style_);
     const std::string where(Trim(options.String(kWhere)));
     if (!where.empty() && !Lower(where).starts_with("where"))
       throw options.Mistake(kWhere, "'where_condition' must start with the word 'where'");
@@ -314,9 +286,17 @@ class SqlSource final : public Source {
 
 }  // namespace
 
+OptionTable ReadStyleOptions() { return {kTextColumns, kZeroDates, kTinyBoolean}; }
+
+void ReadStyleFrom(const Options& options, ReadStyle& style) {
+  style.text_columns = options.List(kTextColumns);
+  style.zero_dates_are_null |= options.String(kZeroDates) == "null";
+  style.tinyint1_is_boolean |= options.Boolean(kTinyBoolean);
+}
+
 OptionTable SourceOptions() {
-  return EndpointOptions() + RequestOptions() +
-         OptionTable{kTableList, kExcludeTables, kWhere, kSplitRows, kTextColumns, kZeroDates, kTinyBoolean} +
+  return EndpointOptions() + RequestOptions() + OptionTable{kTableList, kExcludeTables, kWhere, kSplitRows} +
+         ReadStyleOptions() +
          IgnoredOptions("fetch_size, split.*, use_select_count, skip_analyze, decimal_type_narrowing");
 }
 

@@ -22,6 +22,30 @@ std::string AllOf(Strings conditions) {
   return Join(conditions, " AND ", [](const std::string& condition) { return "(" + condition + "\n)"; });
 }
 
+bool UseKey(const Connection& connection, const TableSchema& table, const Strings& columns, Scan& scan) {
+  Strings quoted;
+  Strings literals;
+  for (const size_t index : table.IndexesOf(columns)) {
+    const auto literal = connection.LiteralOf(table.columns[index]);
+    if (!literal) return false;
+    quoted.push_back(connection.Quote(table.columns[index].name));
+    literals.push_back(*literal);
+  }
+  scan.key = quoted;
+  scan.key_literals = literals;
+  scan.key_is_integer = columns.size() == 1 && arrow::is_integer(table.columns[table.IndexOf(columns[0])].type->id());
+  return !columns.empty();
+}
+
+Strings IdentityOf(const TableSchema& table) {
+  if (!table.primary_key.empty()) return table.primary_key;
+  for (const auto& key : table.keys) {
+    if (std::ranges::none_of(table.IndexesOf(key.columns), [&](size_t index) { return table.columns[index].nullable; }))
+      return key.columns;
+  }
+  return {};
+}
+
 Splitter::Splitter(std::unique_ptr<Connection> connection, RunContext context, const SourceCatalog& catalog,
                    const Json& position)
     : connection_(std::move(connection)), context_(std::move(context)), scans_(catalog.details.at("scans")) {
@@ -29,6 +53,7 @@ Splitter::Splitter(std::unique_ptr<Connection> connection, RunContext context, c
     table_ = position.at("table");
     last_key_ = position.at("after");
   }
+  if (!catalog.details.value("shares_snapshot", true)) return;
   std::vector<TableId> tables;
   for (size_t i = table_; i < scans_.size(); ++i) {
     if (scans_[i].query.empty() && !scans_[i].is_view) tables.push_back(catalog.tables[i].id);

@@ -41,7 +41,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scan, cut, query, is_whole_query, is_view, fr
 /// The conditions that are not empty, joined by AND.
 std::string AllOf(Strings conditions);
 
-/// Cuts tables into splits whose conditions take every row once. Its connection holds the readers' snapshot.
+/// Makes `columns` the scan's key, if the server can cut ranges of all of them.
+bool UseKey(const Connection& connection, const TableSchema& table, const Strings& columns, Scan& scan);
+
+/// The primary key, or else a unique key that has no NULLs.
+Strings IdentityOf(const TableSchema& table);
+
+/// Cuts the catalog's `scans` into splits whose conditions take every row once. Its connection holds the readers'
+/// snapshot, unless the catalog's `shares_snapshot` is false.
 class Splitter final : public Enumerator {
  public:
   Splitter(std::unique_ptr<Connection> connection, RunContext context, const SourceCatalog& catalog,

@@ -1,0 +1,212 @@
+#include "connectors/sql/evolve.h"
+
+#include <algorithm>
+#include <format>
+#include <ranges>
+
+#include "base/fail_point.h"
+#include "connectors/sql/committer.h"
+
+namespace culvert::sql {
+namespace {
+
+using Rows = TableChange::Rows;
+
+/// Brings one existing table in line with its changed input.
+class TableEvolver {
+ public:
+  TableEvolver(const SinkSettings& settings, Connection& connection, TableSchema table)
+      : settings_(settings),
+        connection_(connection),
+        table_(std::move(table)),
+        name_(connection.QuoteTable(table_.id)) {}
+
+  /// A shared table also takes other inputs, which may still have the columns that this one lost.
+  void Follow(const TableSchema& before, const TableSchema& after, const TableChange& change, bool is_shared) {
+    const bool is_emptied = change.rows != Rows::kStay && TakeRowsOut(change);
+    for (const auto& [name, old_name] : change.renamed) Rename(old_name, name);
+    for (const auto& column : after.columns) {
+      const auto renamed = change.renamed.find(column.name);
+      const auto old = before.Find(renamed != change.renamed.end() ? renamed->second : column.name);
+      const auto fill = change.added.find(column.name);
+      if (fill != change.added.end() || !old) {
+        Add(column, fill != change.added.end() ? std::string(connection_.Literals(*fill->second).cells[0]) : "NULL",
+            is_shared);
+      } else if (!HasSameType(before.columns[*old], column)) {
+        Retype(before.columns[*old], column, is_emptied);
+      }
+    }
+    for (const auto& name : before.ColumnNames()) {
+      if (!after.Find(name)) Drop(name, change.drops_columns && !is_shared);
+    }
+  }
+
+ private:
+  bool TakeRowsOut(const TableChange& change) {
+    if (change.rows != Rows::kTruncated || change.deleted_flag.empty()) {
+      connection_.Execute(EmptyingStatement(connection_, table_.id));
+      return true;
+    }
+    connection_.Execute(std::format("UPDATE {} SET {} = true", name_,
+                                    connection_.Quote(table_.columns[table_.IndexOf(change.deleted_flag)].name)));
+    return false;
+  }
+
+  void Rename(const std::string& old_name, const std::string& name) {
+    const auto index = table_.Find(old_name);
+    if (!index || table_.columns[*index].name == settings_.change_case(name)) return;
+    if (const auto other = table_.Find(name); other && other != index) {
+      throw Error(Code::kFailed, std::format("column '{}' is now called '{}', and there are both", old_name, name),
+                  "drop one of them from the target, and run the job again");
+    }
+    connection_.Execute(std::format("ALTER TABLE {} RENAME COLUMN {} TO {}", name_,
+                                    connection_.Quote(table_.columns[*index].name),
+                                    connection_.Quote(settings_.change_case(name))));
+    table_.Rename({{*index, settings_.change_case(name)}});
+    FailPoint("evolve.step");
+  }
+
+  static bool Holds(const Column& stored, const Column& input) {
+    const bool takes_any_text = stored.type->id() == arrow::Type::STRING && stored.length == 0 &&
+                                stored.meaning == Meaning::kPlain && !stored.native_type.contains('(');
+    return takes_any_text || Widens(input, stored);
+  }
+
+  void Add(Column column, const std::string& fill, bool is_shared) {
+    column.nullable = true;
+    const auto index = table_.Find(column.name);
+    column.name = index ? table_.columns[*index].name : settings_.change_case(column.name);
+    if (!index) {
+      connection_.AddColumn(table_, column, fill);
+    } else if (!is_shared && !table_.columns[*index].generated) {  // kept from a dropped column, or added in advance
+      const Column& stored = table_.columns[*index];
+      if (!Widens(column, stored)) connection_.RetypeColumn(table_, column, /*keeps_values=*/false);
+      connection_.Execute(std::format("UPDATE {} SET {} = {}", name_, connection_.Quote(column.name), fill));
+    }
+    FailPoint("evolve.step");
+  }
+
+  /// A type that the user chose stays for as long as it is wide enough.
+  void Retype(const Column& old, Column column, bool is_emptied) {
+    const auto index = table_.Find(column.name);
+    if (!index || table_.columns[*index].generated) return;
+    const Column& stored = table_.columns[*index];
+    if (stored.native_type != old.native_type && (is_emptied ? Widens(column, stored) : Holds(stored, column))) return;
+    column.name = stored.name;
+    column.nullable = stored.nullable;
+    column.auto_increment = stored.auto_increment;
+    connection_.RetypeColumn(table_, column, /*keeps_values=*/!is_emptied);
+    FailPoint("evolve.step");
+  }
+
+  void Drop(const std::string& name, bool for_good) {
+    const auto index = table_.Find(name);
+    if (!index) return;
+    const Column& stored = table_.columns[*index];
+    if (for_good) {
+      connection_.Execute(std::format("ALTER TABLE {} DROP COLUMN {}", name_, connection_.Quote(stored.name)));
+    } else if (!stored.nullable) {
+      connection_.AllowNull(table_, stored);
+    }
+    FailPoint("evolve.step");
+  }
+
+  const SinkSettings& settings_;
+  Connection& connection_;
+  TableSchema table_;
+  std::string name_;
+};
+
+void AlterTable(const SinkSettings& settings, Connection& connection, const Evolution& evolution, TableChange change,
+                const LoadPlan& loads) {
+  const Load& load = loads.loads[change.table];
+  const TableSchema& before = evolution.before[change.table];
+  const TableSchema& after = evolution.after[change.table];
+  const std::string name = load.table.ToString();
+  if (load.method == Load::Method::kStatement) {
+    RefuseEmptying(change, after, "the sink only runs its `query`");
+    return;
+  }
+  const auto info = connection.Describe(load.table, {});
+  if (!info) return;
+  const bool is_shared = std::ranges::count(loads.loads, load.table, &Load::table) > 1;
+  if (is_shared) {
+    RefuseEmptying(change, after, std::format("'{}' holds the rows of other tables too", name));
+    change.rows = Rows::kStay;
+  }
+  if (load.had_rows && change.rows == Rows::kReread)
+    RefuseEmptying(change, after, std::format("'{}' holds rows from before this job", name));
+  const auto in_same_case = [](const std::string& a, const std::string& b) { return EqualsIgnoreCase(a, b); };
+  if (change.rows != Rows::kStay && change.renamed.empty() && settings.primary_keys.empty() &&
+      !std::ranges::is_permutation(before.primary_key, after.primary_key, in_same_case) &&
+      !std::ranges::is_permutation(info->schema.primary_key, after.primary_key, in_same_case)) {
+    throw Error(Code::kFailed,
+                std::format("the key of '{}' is now ({})", after.id.ToString(), Join(after.primary_key, ", ")),
+                std::format("drop '{}', or give it that key, and run the same command again", name));
+  }
+  try {
+    TableEvolver(settings, connection, info->schema).Follow(before, after, change, is_shared);
+  } catch (const Error& error) {
+    throw error.Within("altering " + name);
+  }
+}
+
+/// Plans and begins the loads of some inputs, and puts them in their places in `plan`.
+void PlanAgain(const SinkSettings& settings, const RunContext& context, const std::vector<TableSchema>& inputs,
+               const std::vector<size_t>& chosen, SinkPlan& plan) {
+  if (chosen.empty()) return;
+  SinkPlan part = PlanLoads(settings, context,
+                            {std::from_range, chosen | std::views::transform([&](size_t i) { return inputs[i]; })});
+  LoadPlan loads = plan.details;
+  for (size_t i = 0; i < chosen.size() && chosen[i] >= loads.loads.size(); ++i) {
+    const bool is_taken = std::ranges::contains(plan.targets, part.targets[i].name, &Target::name);
+    if (!is_taken || !settings.statement.empty()) continue;
+    if (settings.table.empty() || settings.table.contains("${") ||
+        !part.details["loads"][i]["clear"].get<std::string>().empty()) {
+      throw Error(Code::kFailed,
+                  std::format("the new table '{}' would go to '{}', which another table fills",
+                              inputs[chosen[i]].id.ToString(), part.targets[i].name),
+                  "leave it out with the source's option exclude_tables");
+    }
+  }
+  MakeCommitter(settings, context, part)->Begin();
+  const LoadPlan made = part.details;
+  if (loads.ledger.table.empty()) loads.ledger = made.ledger;
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    Load load = made.loads[i];
+    if (chosen[i] < loads.loads.size()) {
+      load.had_rows = loads.loads[chosen[i]].had_rows;
+      load.leads = loads.loads[chosen[i]].leads;
+    } else {
+      loads.loads.emplace_back();
+      plan.targets.emplace_back();
+    }
+    loads.loads[chosen[i]] = std::move(load);
+    plan.targets[chosen[i]] = std::move(part.targets[i]);
+  }
+  plan.details = loads;
+}
+
+}  // namespace
+
+void EvolveTargets(const SinkSettings& settings, const RunContext& context, const Evolution& evolution,
+                   SinkPlan& plan) {
+  const LoadPlan loads = plan.details;
+  const auto connection = settings.server.Connect(context, loads.database);
+  std::vector<size_t> changed;
+  for (const auto& change : evolution.changes) {
+    AlterTable(settings, *connection, evolution, change, loads);
+    changed.push_back(change.table);
+  }
+  SinkSettings going_on = settings;  // save modes apply once for each table
+  going_on.mode = {.upserts_by_key = settings.mode.upserts_by_key};
+  going_on.custom_sql.clear();
+  PlanAgain(going_on, context, evolution.after, changed, plan);
+  SinkSettings for_new_tables = settings;
+  if (settings.mode.data == SaveMode::Data::kRefuse && !settings.table.empty() && !settings.table.contains("${"))
+    for_new_tables.mode = going_on.mode;  // all tables go to one, which has this run's rows by now
+  PlanAgain(for_new_tables, context, evolution.after,
+            {std::from_range, std::views::iota(evolution.before.size(), evolution.after.size())}, plan);
+}
+
+}  // namespace culvert::sql
