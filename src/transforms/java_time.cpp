@@ -41,7 +41,7 @@ std::optional<int64_t> TakeOffset(std::string_view& text) {
 std::string FormatOffset(char letter, int count, int64_t seconds) {
   if (seconds == 0 && letter == 'X') return "Z";
   const int64_t minutes = std::abs(seconds) / 60;
-  const std::string hours = std::format("{}{:02}", seconds < 0 ? '-' : '+', minutes / 60);
+  std::string hours = std::format("{}{:02}", seconds < 0 ? '-' : '+', minutes / 60);
   if (letter != 'Z' && count == 1 && minutes % 60 == 0) return hours;
   return std::format("{}{}{:02}", hours, count >= (letter == 'Z' ? 5 : 3) ? ":" : "", minutes % 60);
 }

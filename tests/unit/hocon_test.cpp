@@ -1,7 +1,10 @@
 #include "job/hocon.h"
 
 #include <gtest/gtest.h>
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // RapidCheck uses std::aligned_storage
 #include <rapidcheck.h>
+#pragma GCC diagnostic pop
 
 #include <array>
 #include <filesystem>

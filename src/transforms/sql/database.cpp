@@ -57,8 +57,8 @@ void CheckResult(Result& result) {
 
 std::shared_ptr<Database> Database::Shared() {
   // Never closed: at exit, the library's own statics may be gone first.
-  static const auto* const kShared = new std::shared_ptr<Database>(std::make_shared<Database>(RunContext{}, 1, ""));
-  return *kShared;
+  static const auto* const shared = new std::shared_ptr<Database>(std::make_shared<Database>(RunContext{}, 1, ""));
+  return *shared;
 }
 
 Database::Database(const RunContext& context, int threads, const std::string& folder) : handle_(Api().close) {

@@ -10,12 +10,12 @@ namespace culvert::duck {
 namespace {
 
 void* Library() {
-  static void* const kLibrary = dlopen("libduckdb.so", RTLD_LAZY | RTLD_LOCAL);
-  if (kLibrary == nullptr) {
+  static void* const library = dlopen("libduckdb.so", RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) {
     throw Error(Code::kFailed, "SQL needs libduckdb.so, which cannot be loaded",
                 "it belongs with culvert's other libraries; build or install culvert again");
   }
-  return kLibrary;
+  return library;
 }
 
 }  // namespace
@@ -26,8 +26,8 @@ Symbol::Symbol(const char* name) : address_(dlsym(Library(), std::format("duckdb
 }
 
 const Functions& Api() {
-  static const Functions kFunctions;
-  return kFunctions;
+  static const Functions functions;
+  return functions;
 }
 
 std::string TakeText(char* text) {

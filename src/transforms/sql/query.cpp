@@ -24,7 +24,7 @@ std::string CatalogFunction(const Json& node) {
 
 /// By name, whether it is an aggregate. Reading it takes as long as a small job.
 const std::map<std::string, bool>& Catalog() {
-  static const auto kCatalog = [] {
+  static const auto functions = [] {
     std::map<std::string, bool> catalog;
     const Connection connection(Database::Shared());
     for (const auto& entry : connection.Texts("SELECT function_type[1] || function_name FROM duckdb_functions()"))
@@ -34,7 +34,7 @@ const std::map<std::string, bool>& Catalog() {
       catalog[macro] = true;
     return catalog;
   }();
-  return kCatalog;
+  return functions;
 }
 
 /// The same tokens on the same lines, without comments, backticks, odd spaces or a final semicolon.

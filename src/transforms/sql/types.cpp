@@ -19,7 +19,7 @@ struct PlainType {
 };
 
 const std::vector<PlainType>& PlainTypes() {
-  static const std::vector<PlainType> kTypes{
+  static const std::vector<PlainType> types{
       {TypeId::kBoolean, "BOOLEAN", arrow::boolean()},
       {TypeId::kTinyint, "TINYINT", arrow::int8()},
       {TypeId::kSmallint, "SMALLINT", arrow::int16()},
@@ -39,7 +39,7 @@ const std::vector<PlainType>& PlainTypes() {
       {TypeId::kTimestampNanos, "TIMESTAMP_NS", arrow::timestamp(arrow::TimeUnit::NANO)},
       {TypeId::kInstant, "TIMESTAMPTZ", InstantType()},
       {TypeId::kInterval, "INTERVAL", DurationType()}};
-  return kTypes;
+  return types;
 }
 
 const PlainType* FindPlain(const arrow::DataType& type) {

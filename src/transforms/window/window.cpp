@@ -231,7 +231,8 @@ class Windows final : public Transformer {
     if (count > 1e9 && count < 4e9 && !rules_.is_unit_given && !std::exchange(has_warned_, true))
       LogWarning("'{}' looks like seconds, and is read as milliseconds; time_unit says which it is",
                  rules_.time_field.text);
-    const bool is_near = std::abs(static_cast<double>(count)) < static_cast<double>(kFarthestTime / rules_.unit_micros);
+    const int64_t farthest = kFarthestTime / rules_.unit_micros;
+    const bool is_near = count > -farthest && count < farthest;
     return is_near ? static_cast<int64_t>(count * rules_.unit_micros) : std::numeric_limits<int64_t>::max();
   }
 

@@ -64,10 +64,10 @@ void Call::GiveTexts(std::span<const std::string_view> texts) {
 }
 
 void RegisterNatives(Handle connection) {
-  static const std::vector<Native> kNatives(
+  static const std::vector<Native> natives(
       std::from_range, std::array{TextNatives(), PatternNatives(), NumberNatives(), TimeNatives()} | std::views::join);
   const duck::Functions& api = Api();
-  for (const Native& native : kNatives) {
+  for (const Native& native : natives) {
     const duck::Owned function(api.destroy_scalar, api.create_scalar());
     api.set_scalar_name(function.get(), std::format("zeta_{}", native.name).c_str());
     for (const char letter : native.parameters) api.add_scalar_parameter(function.get(), TypeOfLetter(letter).get());
