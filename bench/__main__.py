@@ -65,7 +65,9 @@ def compare(stage: Stage, name: str, rounds: int, *, alone: bool) -> str:
         return line
     rival_seconds = statistics.median(timing.seconds for timing in theirs)
     ratio = rival_seconds / seconds
-    line += f"   {contest.rival_name:22} {rival_seconds:6.2f} s   {ratio:.2f} x (goal {goal}{'' if ratio >= goal else ', MISSED'})"
+    line += f"   {contest.rival_name:22} {rival_seconds:6.2f} s   {ratio:.2f} x"
+    if goal:
+        line += f" (goal {goal}{'' if ratio >= goal else ', MISSED'})"
     if theirs[-1].output_bytes:
         line += f", file {ours[-1].output_bytes / theirs[-1].output_bytes:.2f} x the size"
     return line

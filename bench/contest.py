@@ -36,7 +36,7 @@ class Contest:
     max_megabytes: int | None = None  # a goal for culvert's peak memory
 
 
-# By name: how to set the job up, and the least ratio of culvert's rate to the rival's that the project aims for.
+# By name: how to set the job up, and the least ratio of culvert's rate to the rival's that is aimed for, or 0.
 type Jobs = dict[str, tuple[Callable[[Stage], Contest], float]]
 # By name: measurements that are no race. Each returns its line of the report.
 type Probes = dict[str, Callable[[Stage], str]]

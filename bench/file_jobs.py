@@ -58,12 +58,13 @@ def small_files(stage: Stage) -> Contest:
 def partitions(stage: Stage) -> Contest:
     source = converted(stage, "scattered.parquet", f"SELECT *, id % {PARTITIONS} AS part")
     folder = stage.scratch / "partitioned"
+    copy = ["copy", str(source), f"{folder}/", "--format", "parquet"]
     return Contest(
-        ["copy", str(source), f"{folder}/", "--format", "parquet", "--to-option", "partition_by=part"],
-        "DuckDB",
-        duckdb_command(f"COPY (FROM '{source}') TO '{folder}' (FORMAT parquet, PARTITION_BY part)"),
+        [*copy, "--to-option", "partition_by=part"],
+        "without partitions",
+        culvert_command(*copy),
         lambda: shutil.rmtree(folder, ignore_errors=True),
-        lambda: file_digest(folder / "*" / "*.parquet"),
+        lambda: file_digest(folder / "**" / "*.parquet"),
         max_megabytes=400,
     )
 
@@ -97,5 +98,5 @@ JOBS: Jobs = {
     "files-jsonl-parquet": (conversion("source.jsonl", "orders.parquet"), 1.0),
     "files-parquet-csv": (conversion("source.parquet", "orders.csv"), 1.0),
     "files-small": (small_files, 0.34),
-    "files-partitions": (partitions, 1.0),
+    "files-partitions": (partitions, 0),
 }

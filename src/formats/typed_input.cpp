@@ -10,6 +10,7 @@
 #include <format>
 #include <numeric>
 
+#include "base/threads.h"
 #include "data/calendar.h"
 #include "data/cast.h"
 #include "data/format_column.h"
@@ -295,16 +296,24 @@ class Input final : public InputFormat {
 
   FileLayout Describe(const RunContext& context, const FileList& files, const LayoutRequest& request) const override {
     FileLayout layout{.is_declared = request.declared.has_value(), .is_final = request.more_may_come};
-    for (size_t index = 0; index < files.size; ++index) {
-      if (context.cancel.stop_requested()) throw Error(Code::kFailed, "stopped while looking for column types");
-      files.visit(index, [&](const FileInput& input) {
-        Reading(format_name_, [&] {
-          const auto file = open_(input);
-          Unite(ColumnsOf(*file, request.declared ? &*request.declared : nullptr), layout.table);
-          for (const int64_t rows : file->parts()) layout.estimated_rows += rows;
+    constexpr size_t kMaxTasks = 64;
+    std::vector<FileLayout> found(std::min(files.size, kMaxTasks));
+    ParallelFor(found.size(), context.parallelism, [&](size_t /*worker*/, size_t task) {
+      for (size_t index = files.size * task / found.size(); index < files.size * (task + 1) / found.size(); ++index) {
+        if (context.cancel.stop_requested()) throw Error(Code::kFailed, "stopped while looking for column types");
+        files.visit(index, [&](const FileInput& input) {
+          Reading(format_name_, [&] {
+            const auto file = open_(input);
+            Unite(ColumnsOf(*file, request.declared ? &*request.declared : nullptr), found[task].table);
+            for (const int64_t rows : file->parts()) found[task].estimated_rows += rows;
+          });
+          return true;
         });
-        return true;
-      });
+      }
+    });
+    for (const FileLayout& some : found) {
+      Unite(some.table, layout.table);
+      layout.estimated_rows += some.estimated_rows;
     }
     if (request.declared) {
       if (!layout.table.columns.empty())

@@ -23,7 +23,7 @@ struct FileEntry {
 };
 
 /// A place that holds files. Paths are absolute, with `/` between their parts. Any thread may call it. Every change is
-/// durable when its call returns, and safe to repeat.
+/// safe to repeat.
 class FileSystem {
  public:
   enum class Depth { kDirect, kVisible, kAll };  ///< kVisible leaves out what IsHiddenName.
@@ -56,6 +56,8 @@ class FileSystem {
   virtual void CreateFolder(const std::string& folder) const = 0;
   /// Removes a folder of staged files.
   virtual void DiscardFolder(const std::string& folder) const = 0;
+  /// Makes durable what was closed, published, removed or created through this object.
+  virtual void Sync() const {}
 };
 using FileSystemPtr = std::shared_ptr<const FileSystem>;
 

@@ -6,8 +6,11 @@
 #include <algorithm>
 #include <chrono>
 #include <format>
+#include <mutex>
+#include <set>
 
 #include "base/error.h"
+#include "base/threads.h"
 #include "io/file_system.h"
 #include "io/local_file.h"
 
@@ -52,7 +55,8 @@ class LocalInput final : public InputFile {
   FileEntry entry_;
 };
 
-class Local final : public FileSystem {
+/// Syncs are put off and then made side by side, so that one write of the disk's journal serves many.
+class Local final : public FileSystem, public std::enable_shared_from_this<Local> {
  public:
   std::string prefix() const override { return ""; }
 
@@ -78,8 +82,8 @@ class Local final : public FileSystem {
   InputFilePtr Open(const FileEntry& entry) const override { return std::make_shared<LocalInput>(entry); }
 
   std::unique_ptr<ByteSink> Stage(const std::string& hidden, const std::string& final_path) const override {
-    CreateFolders(ParentPath(hidden));
-    auto file = std::make_unique<DurableFile>(hidden);
+    CreateFolder(ParentPath(hidden));
+    auto file = std::make_unique<Output>(shared_from_this(), hidden);
     if (struct stat old{};
         stat(final_path.c_str(), &old) == 0 && chmod(hidden.c_str(), (old.st_mode & 07777) | S_IWUSR) != 0)
       ThrowFileError("set the permissions of", hidden);
@@ -87,22 +91,66 @@ class Local final : public FileSystem {
   }
 
   void Publish(const std::string& hidden, const std::string& final_path) const override {
-    const Path folder = ParentPath(final_path);
-    CreateFolders(folder);
+    CreateFolder(ParentPath(final_path));
     // If the staged file is gone it was moved before, and its readers may have taken it away since.
     if (fs::exists(hidden) && rename(hidden.c_str(), final_path.c_str()) != 0) ThrowFileError("publish", final_path);
-    SyncFolder(folder);
+    NoteChange(final_path);
   }
 
   void Remove(const std::string& path) const override {
-    if (unlink(path.c_str()) == 0) return SyncFolder(ParentPath(path));
+    if (unlink(path.c_str()) == 0) return NoteChange(path);
     if (errno != ENOENT) ThrowFileError("remove", path);
   }
 
-  void CreateFolder(const std::string& folder) const override { CreateFolders(folder); }
+  void CreateFolder(const std::string& folder) const override {
+    if (folder.empty() || fs::is_directory(folder)) return;
+    CreateFolder(ParentPath(folder));
+    if (mkdir(folder.c_str(), 0777) != 0 && !(errno == EEXIST && fs::is_directory(folder)))
+      ThrowFileError("create folder", folder);
+    NoteChange(Path(folder).has_filename() ? folder : ParentPath(folder));
+  }
   void DiscardFolder(const std::string& folder) const override { fs::remove_all(folder); }
 
+  void Sync() const override {
+    const std::scoped_lock lock(mutex_);
+    SyncFiles();
+    const std::vector folders(std::from_range, std::exchange(changed_folders_, {}));
+    ParallelFor(folders.size(), kSyncsAtOnce, [&](size_t /*worker*/, size_t index) {
+      if (fs::exists(folders[index])) SyncFolder(folders[index]);
+    });
+  }
+
  private:
+  static constexpr size_t kSyncsAtOnce = 16;
+
+  class Output final : public ByteSink {
+   public:
+    Output(std::shared_ptr<const Local> files, const std::string& path)
+        : files_(std::move(files)), file_(std::make_unique<DurableFile>(path)) {}
+
+    void Close() override {
+      const std::scoped_lock lock(files_->mutex_);
+      files_->closed_.push_back(std::move(file_));
+      if (files_->closed_.size() == kSyncsAtOnce) files_->SyncFiles();
+    }
+
+   private:
+    void Append(std::string_view bytes) override { file_->Write(bytes); }
+
+    std::shared_ptr<const Local> files_;
+    std::unique_ptr<DurableFile> file_;
+  };
+
+  void SyncFiles() const {
+    const auto files = std::exchange(closed_, {});
+    ParallelFor(files.size(), kSyncsAtOnce, [&](size_t /*worker*/, size_t index) { files[index]->Close(); });
+  }
+
+  void NoteChange(const std::string& path) const {
+    const std::scoped_lock lock(mutex_);
+    changed_folders_.insert(ParentPath(path));
+  }
+
   static void Collect(const std::string& folder, Depth depth, std::vector<FileEntry>& files) {
     const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
     if (listing == nullptr && (errno == ENOENT || errno == ENOTDIR)) return;
@@ -123,6 +171,10 @@ class Local final : public FileSystem {
       }
     }
   }
+
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<DurableFile>> closed_;
+  mutable std::set<std::string> changed_folders_;
 };
 
 }  // namespace

@@ -93,7 +93,8 @@ void ExpectAlways(const Property& property) {
 std::string AnyOf(const Strings& choices) { return *rc::gen::elementOf(choices); }
 
 std::string AnyText() {
-  const Strings pieces{"a", "1", " ", ".", "\"", "\\", "\n", "#", "//", "${x}", "{", "]", ",", "é", "“", "😀", "\t", "->"};
+  const Strings pieces{"a",    "1", " ", ".", "\"", "\\", "\n", "#",  "//",
+                       "${x}", "{", "]", ",", "é",  "“",  "😀", "\t", "->"};
   return Join(*rc::gen::resize(8, rc::gen::container<Strings>(rc::gen::elementOf(pieces))), "");
 }
 
@@ -103,7 +104,8 @@ Json AnyValue(int depth, bool is_object, std::string& text) {
   const int kind = is_object ? 5 : *rc::gen::inRange(0, depth > 0 ? 6 : 4);
   if (kind < 4) {
     const std::string word = AnyOf({"word", "two words", "a-b_c/d", "上海"});
-    const Json value = std::array<Json, 4>{AnyText(), word, *rc::gen::arbitrary<int64_t>(), *rc::gen::arbitrary<bool>()}[kind];
+    const Json value =
+        std::array<Json, 4>{AnyText(), word, *rc::gen::arbitrary<int64_t>(), *rc::gen::arbitrary<bool>()}[kind];
     text += kind == 1 ? word : value.dump();
     return value;
   }

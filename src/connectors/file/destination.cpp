@@ -5,12 +5,15 @@
 #include <set>
 
 #include "base/fail_point.h"
+#include "base/threads.h"
 #include "formats/time_pattern.h"
 
 namespace culvert::file {
 namespace {
 
 using Depth = FileSystem::Depth;
+
+constexpr size_t kChangesAtOnce = 8;
 
 /// What a folder's data is taken to be: files of the commonest formats, and of the one being written.
 std::vector<FileEntry> DataFiles(const SinkSettings& settings, const FileSystem& files, const std::string& folder) {
@@ -53,11 +56,15 @@ class SingleFile final : public Destination, private Site {
     return Open(hidden_, path, old.get());
   }
 
+  void Sync() const override { files->Sync(); }
   void Commit(const Strings& /*staged*/) const override {}
   void DiscardUncommitted() const override {}  // the next Stage overwrites it
 
   void Finish(int64_t rows) const override {
-    if (HasPublished()) return files->Discard(hidden_);
+    if (HasPublished()) {
+      files->Publish(hidden_, path);  // an earlier try may not have got to the sync
+      return Sync();
+    }
     if (!settings.mode.replaces() && Inspect(settings, *files, path) != before)
       throw Error(Code::kFailed,
                   std::format("'{}{}' was changed by something else during the run", files->prefix(), path),
@@ -68,7 +75,9 @@ class SingleFile final : public Destination, private Site {
     if (!files->IsStaged(hidden_) && (files->files_grow() || before.empty()))
       throw Error(Code::kFailed, std::format("the unpublished rows of '{}{}' are gone", files->prefix(), path),
                   "pass --fresh to start anew");
+    Sync();
     files->Publish(hidden_, path);
+    Sync();
   }
 
   bool HasPublished() const override { return !files->IsStaged(hidden_) && Inspect(settings, *files, path) != before; }
@@ -95,16 +104,18 @@ class Folder final : public Destination, private Site {
     return Open(JoinPath(hidden_, name + kStaged), JoinPath(path, name));
   }
 
+  void Sync() const override { files->Sync(); }
+
   void Commit(const Strings& staged) const override {
     if (settings.exact_names && !waits_ && !context.streaming) WriteList(StableHash(Join(staged, "\n")), staged);
-    for (const auto& file : staged) {
+    Change(staged, [&](const std::string& file) {
       if (waits_) {
         files->Restage(file, file.substr(0, file.rfind('.')) + kReady);
       } else {
         files->Publish(file, FinalPath(file));
       }
       FailPoint("commit.file_published");
-    }
+    });
   }
 
   void DiscardUncommitted() const override {
@@ -114,6 +125,7 @@ class Folder final : public Destination, private Site {
   void Finish(int64_t rows) const override {
     files->CreateFolder(path);
     if (waits_) Replace(rows);
+    Sync();
     files->DiscardFolder(hidden_);
   }
 
@@ -121,7 +133,8 @@ class Folder final : public Destination, private Site {
 
   void Abort(bool take_back) const override {
     // Once a replacement has begun, its files may be the only ones left.
-    for (const auto& file : take_back && !waits_ ? OwnFiles() : std::set<std::string>{}) files->Remove(file);
+    if (take_back && !waits_)
+      Change(Strings(std::from_range, OwnFiles()), [&](const auto& file) { files->Remove(file); });
     files->DiscardFolder(hidden_);
   }
 
@@ -129,6 +142,12 @@ class Folder final : public Destination, private Site {
   static constexpr const char* kStaged = ".tmp";
   static constexpr const char* kReady = ".ready";
   static constexpr const char* kList = ".list";
+
+  /// Several at a time, since each may cost round trips.
+  void Change(const Strings& paths, const std::function<void(const std::string&)>& change) const {
+    ParallelFor(paths.size(), kChangesAtOnce, [&](size_t /*worker*/, size_t index) { change(paths[index]); });
+    Sync();
+  }
 
   std::string NewName(const std::string& subfolder) const {
     std::string stem =
@@ -164,7 +183,9 @@ class Folder final : public Destination, private Site {
                      std::ranges::to<Strings>())
                     .dump());
     file->Close();
+    Sync();
     files->Publish(list + kStaged, list);
+    Sync();
   }
 
   /// Those that are published.
@@ -187,13 +208,15 @@ class Folder final : public Destination, private Site {
     settings.mode.CheckReplacement(files->prefix() + path, rows);
     const Strings ready = Hidden(kReady);
     if (settings.exact_names) WriteList("all", ready);
-    for (const auto& file : ready) files->Publish(file, FinalPath(file));
+    Change(ready, [&](const auto& file) { files->Publish(file, FinalPath(file)); });
     FailPoint("finish.published");
     const std::set<std::string> own = OwnFiles();
     if (own.empty() && rows > 0) return;  // the list is gone, so this was done before
+    Strings old;
     for (const auto& file : DataFiles(settings, *files, path)) {
-      if (!own.contains(file.path)) files->Remove(file.path);
+      if (!own.contains(file.path)) old.push_back(file.path);
     }
+    Change(old, [&](const auto& file) { files->Remove(file); });
   }
 
   std::string hidden_;

@@ -26,6 +26,8 @@ class Destination {
   /// A new hidden file to write rows to, in a subfolder or, if that is empty, at the top. A binary file is named in
   /// full by `subfolder`.
   virtual StagedFile Stage(const std::string& subfolder) const = 0;
+  /// Makes the closed files durable, of all destinations that were made together.
+  virtual void Sync() const = 0;
   virtual void Commit(const Strings& staged) const = 0;
   virtual void DiscardUncommitted() const = 0;
   virtual void Finish(int64_t rows) const = 0;

@@ -45,6 +45,7 @@ class FileWriter final : public Writer {
     partitioners_.clear();
     waiting_bytes_ = 0;
     while (!open_.empty()) Close(open_.begin());
+    if (!destinations_.empty()) destinations_[0]->Sync();
     begun_.clear();
     return std::exchange(closed_, {});
   }
