@@ -82,15 +82,16 @@ TEST(Hocon, TypographicQuotesAreNamed) {
 template <typename Property>
 void ExpectAlways(const Property& property) {
   const rc::detail::TestParams cases{.seed = 7, .maxSuccess = 1000};
-  rc::detail::TestListenerAdapter silent;
-  const auto result = rc::detail::checkTestable(property, {}, cases, silent);
+  const auto result = rc::detail::checkTestable(property, rc::detail::TestMetadata{}, cases);
   if (result.template is<rc::detail::SuccessResult>()) return;
   std::ostringstream account;
   rc::detail::printResultMessage(result, account);
   ADD_FAILURE() << account.str();
 }
 
-std::string AnyOf(const Strings& choices) { return *rc::gen::elementOf(choices); }
+std::string AnyOf(std::initializer_list<const char*> choices) {
+  return choices.begin()[*rc::gen::resize(rc::kNominalSize, rc::gen::inRange<size_t>(0, choices.size()))];
+}
 
 std::string AnyText() {
   const Strings pieces{"a",    "1", " ", ".", "\"", "\\", "\n", "#",  "//",
