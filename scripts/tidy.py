@@ -21,7 +21,8 @@ def project_files(file: Path, found: set[Path]) -> set[Path]:
     if file not in found:
         found.add(file)
         for name in re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE):
-            project_files(ROOT / "src" / name, found)
+            beside = (file.parent / name).resolve()
+            project_files(beside if beside.exists() else ROOT / "src" / name, found)
     return found
 
 
