@@ -176,6 +176,11 @@ def test_mole_sets_a_bad_line_aside_and_copy_stops_at_it(culvert):
     assert "rejects.max: 5" in culvert(*copy, "--print-job", "--max-rejects", 5).stdout.replace('"', "")
 
 
+def test_a_copy_into_the_followed_folder_is_refused(culvert):
+    culvert.write("in/a.jsonl", lines(0, 1))
+    assert "inside the folder" in culvert("copy", "in", "in/out/", "--format", "jsonl", "--follow", code=2).stderr
+
+
 def test_following_standard_input_passes_lines_on_and_ends_with_it(culvert):
     process = culvert.start("copy", "-", "-", "--follow", "--format", "csv", stdin=subprocess.PIPE)
     process.stdin.write(lines(0, 1))

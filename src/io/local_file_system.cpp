@@ -8,6 +8,7 @@
 #include <format>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/threads.h"

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <format>
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"

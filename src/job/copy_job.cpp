@@ -6,6 +6,7 @@
 #include <format>
 
 #include "base/url.h"
+#include "io/file_system.h"
 #include "job/dialects.h"
 #include "job/yaml.h"
 
@@ -19,6 +20,11 @@ std::pair<std::string, std::string> SplitPair(const std::string& text, std::stri
   const size_t equals = text.find('=');
   if (equals == std::string::npos || equals == 0) throw Error(Code::kJob, std::format("{} takes NAME=VALUE", flag));
   return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+bool IsVisibleWithin(std::string_view path, std::string_view folder) {
+  const std::string start = folder.ends_with('/') ? std::string(folder) : std::format("{}/", folder);
+  return path.starts_with(start) && !HasHiddenPart(path.substr(start.size()));
 }
 
 /// One end of a copy, as a plugin block under construction.
@@ -108,6 +114,10 @@ ConfigNode CopyToJobFile(const CopyRequest& request) {
   source.SetOptions(request.from_options, "--from-option");
 
   End sink(request.to, "TO", /*dash_is_console=*/request.format.empty());
+  if (request.follow && source.type() == "file" && IsVisibleWithin(sink.address(), source.address())) {
+    throw Error(Code::kJob, "TO lies inside the folder that is followed, so its rows would be read again and again",
+                "write elsewhere, or choose the source's files with a glob");
+  }
   sink.Set("table", request.to_table);
   sink.Set("format", request.format);
   sink.SetMap("column_map", request.renames, "--map");

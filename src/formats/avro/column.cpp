@@ -57,7 +57,7 @@ class ColumnBuilder::Parser {
       return column;
     }
     if (auto primitive = Primitive(kind)) return WithLogicalType(std::move(*primitive), schema);
-    for (const auto& full_name : {space + "." + kind, kind, "." + kind}) {
+    for (const auto& full_name : {std::format("{}.{}", space, kind), kind, "." + kind}) {
       if (const auto found = named_.find(full_name); found != named_.end())
         return Parse(*found->second, full_name.substr(0, full_name.rfind('.')), depth + 1);
     }

@@ -70,7 +70,7 @@ class Element {
 
 class RowsAsJson final : public ChunkSource, private XmlParser {
  public:
-  RowsAsJson(std::unique_ptr<ByteSource> text, std::string row_tag)
+  RowsAsJson(std::unique_ptr<ByteSource> text, std::string_view row_tag)
       : XmlParser(std::move(text)), row_tag_(WithoutXmlPrefix(row_tag)), is_named_(!row_tag.empty()) {}
 
  private:
