@@ -35,7 +35,13 @@ inline void AddCopyFlags(CLI::App& command, CopyRequest& copy) {
   command.add_option("--mode", copy.mode, "For a target that has data; create, the default, refuses it")
       ->check(CLI::IsMember({"create", "append", "upsert", "replace"}));
   command.add_flag("--allow-empty", copy.allow_empty, "Let an empty source replace a target's rows");
-  command.add_flag("--follow", copy.follow, "Go on with new files, and with what is added to old ones, until stopped");
+  command.add_flag("--follow", copy.follow,
+                   "Go on until stopped: with a database's changes, or with new and growing files");
+  command
+      .add_option("--on-schema-change", copy.on_schema_change,
+                  "What targets do when followed columns change; keep, the default, drops nothing")
+      ->check(CLI::IsMember({"evolve", "keep", "ignore", "stop"}))
+      ->needs("--follow");
 }
 
 }  // namespace culvert::cli

@@ -44,6 +44,7 @@ class End {
   }
 
   const std::string& type() const { return type_; }
+  void FollowChanges() { type_ += "-cdc"; }
   const std::string& address() const { return address_; }
 
   void Set(const std::string& key, const std::string& value) {
@@ -93,8 +94,9 @@ class End {
 
 ConfigNode CopyToJobFile(const CopyRequest& request) {
   End source(request.from, "FROM");
-  if (request.follow && source.type() != "file") throw Error(Code::kJob, "--follow works only on files");
-  if (request.follow) source.Set("watch", "true");
+  if (request.follow && source.type() == "file") source.Set("watch", "true");
+  if (request.follow && source.type() != "file") source.FollowChanges();
+  source.Set("on_schema_change", request.on_schema_change);
   if (source.type() == "file" &&
       (!request.tables.empty() || !request.excluded_tables.empty() || !request.query.empty())) {
     throw Error(Code::kJob, "--table, --exclude-table and --query choose from a database, and FROM is a file",
@@ -113,6 +115,9 @@ ConfigNode CopyToJobFile(const CopyRequest& request) {
   sink.SetMap("column_map", request.renames, "--map");
   sink.SetOptions(request.to_options, "--to-option");
   if (sink.type() != "console" && !sink.Has("mode") && !sink.Has("data_save_mode")) sink.Set("mode", request.mode);
+  // A file has no other place for the kind of each change.
+  if (source.type().ends_with("-cdc") && sink.type() == "file" && !source.Has("metadata_columns"))
+    source.Set("metadata_columns", "op");
   if (request.allow_empty) sink.Set("allow_empty", "true");
 
   ConfigNode pipeline = ConfigNode::Object({"copy"});

@@ -23,6 +23,7 @@ struct CopyRequest {
   std::string mode = "create";
   bool allow_empty = false;
   bool follow = false;
+  std::string on_schema_change;
 };
 
 /// The job file, in Mole's layout, that does the same. References to variables stay as they were written.

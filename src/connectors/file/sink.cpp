@@ -75,7 +75,7 @@ class FileSink final : public Sink {
                                    ? std::filesystem::weakly_canonical(std::filesystem::absolute(filled)).string()
                                    : filled;
       const std::string before = Destination::Inspect(settings_, *files, path);
-      settings_.mode.CheckTarget(name, files->Stat(path).has_value(), !before.empty());
+      if (!context.replans) settings_.mode.CheckTarget(name, files->Stat(path).has_value(), !before.empty());
       const bool has_one_writer = settings_.single_file || settings_.exact_names;
       Target target = settings_.TargetFor(input, name, Way::kStaged, has_one_writer ? Feed::kInOrder : Feed::kAnyOrder);
       if (settings_.single_file && !before.empty() && !settings_.mode.replaces())
