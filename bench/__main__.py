@@ -9,13 +9,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.contest import CULVERT, Contest, Jobs
+from bench.contest import CULVERT, Contest, Jobs, Measures
 from bench.stage import Digest, Stage
 from servers.server import run
 
 JOBS: Jobs = {}
+MEASURES: Measures = {}
 for module in sorted(Path(__file__).parent.glob("*_jobs.py")):
     JOBS |= importlib.import_module(f"bench.{module.stem}").JOBS
+    MEASURES |= getattr(importlib.import_module(f"bench.{module.stem}"), "MEASURES", {})
 
 
 @dataclass
@@ -73,19 +75,22 @@ def main() -> None:
         "./dev bench", description="Times culvert and a rival in turns, and prints medians."
     )
     parser.add_argument(
-        "name", nargs="?", default="", help=f"run only jobs whose name contains this: {', '.join(JOBS)}"
+        "name", nargs="?", default="", help=f"run only jobs whose name contains this: {', '.join([*JOBS, *MEASURES])}"
     )
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--alone", action="store_true", help="leave out the rivals, as for measuring memory")
     arguments = parser.parse_args()
-    names = [name for name in JOBS if arguments.name in name]
+    names = [name for name in [*JOBS, *MEASURES] if arguments.name in name]
     if not names:
         parser.error(f"no job's name contains '{arguments.name}'")
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="culvert-bench-")))
         stage = Stage(arguments.rows, scratch, cleanup)
         for name in names:
+            if name in MEASURES:
+                print(f"{name:18} {MEASURES[name](stage)}", flush=True)
+                continue
             print(compare(stage, name, arguments.rounds, alone=arguments.alone), flush=True)
 
 

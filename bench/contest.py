@@ -38,6 +38,8 @@ class Contest:
 
 # By name: how to set the job up, and the least ratio of culvert's rate to the rival's that the project aims for.
 type Jobs = dict[str, tuple[Callable[[Stage], Contest], float]]
+# By name: what has no rival, and describes its own figures.
+type Measures = dict[str, Callable[[Stage], str]]
 
 
 def culvert_command(*arguments: str | Path) -> str:
