@@ -191,13 +191,15 @@ void PlanAgain(const SinkSettings& settings, const RunContext& context, const st
 
 void EvolveTargets(const SinkSettings& settings, const RunContext& context, const Evolution& evolution,
                    SinkPlan& plan) {
-  const LoadPlan loads = plan.details;
+  LoadPlan loads = plan.details;
   const auto connection = settings.server.Connect(context, loads.database);
   std::vector<size_t> changed;
   for (const auto& change : evolution.changes) {
     AlterTable(settings, *connection, evolution, change, loads);
     changed.push_back(change.table);
+    loads.loads[change.table].had_rows &= change.rows != Rows::kRequested;
   }
+  plan.details = loads;
   SinkSettings going_on = settings;  // save modes apply once for each table
   going_on.mode = {.upserts_by_key = settings.mode.upserts_by_key};
   going_on.custom_sql.clear();
