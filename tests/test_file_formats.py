@@ -260,6 +260,15 @@ def test_a_written_workbook_keeps_text_as_text_and_every_digit(culvert):
     assert cells[0].data_type == "s"
 
 
+def test_doubles_have_their_shortest_exact_spelling(culvert):
+    chance = random.Random(1)
+    values = [round(chance.uniform(-1, 1) * 10 ** chance.randint(0, 11), chance.randint(0, 9)) for _ in range(50_000)]
+    values = [value for value in values if abs(value) >= 1e-4] + [0.1 + 0.2, 999999999.999999, 1e-4]
+    pq.write_table(pa.table({"v": values}), culvert.folder / "t.parquet")
+    culvert("copy", "t.parquet", "t.csv")
+    assert (culvert.folder / "t.csv").read_text().split()[1:] == [repr(value).removesuffix(".0") for value in values]
+
+
 def test_csv_can_neutralise_formulas(culvert):
     culvert.write("t.csv", "a,n\n=1+1,-5\n@x,1\n")
     culvert("copy", "t.csv", "out.csv", "--to-option", "escape_formulas=true")

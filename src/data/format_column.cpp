@@ -51,8 +51,27 @@ char* PutClock(uint64_t units, char* out) {
 
 char* PutInfinity(int64_t value, char* out) { return Put(value > 0 ? "infinity" : "-infinity", out); }
 
+/// Most doubles in tables have few decimals. No other number of up to 15 digits gives the same double, so such a
+/// spelling is the shortest. Returns nullptr if there is none.
+char* PutShortDouble(double value, char* out) {
+  constexpr int64_t kMillion = 1'000'000;
+  const double size = std::abs(value);
+  if (!(size >= 1e-4 && size < 1e9)) return nullptr;
+  const int64_t millionths = std::llrint(size * kMillion);
+  if (static_cast<double>(millionths) / kMillion != size) return nullptr;
+  if (value < 0) *out++ = '-';
+  out = std::to_chars(out, out + 10, millionths / kMillion).ptr;
+  if (millionths % kMillion == 0) return out;
+  out = PutDigits(millionths % kMillion, 6, Put(".", out));
+  while (out[-1] == '0') --out;
+  return out;
+}
+
 template <typename T>
 char* PutFloat(T value, char* out) {
+  if constexpr (std::is_same_v<T, double>) {
+    if (char* end = PutShortDouble(value, out)) return end;
+  }
   if (std::isnan(value)) return Put("NaN", out);
   if (std::isinf(value)) return Put(value > 0 ? "Infinity" : "-Infinity", out);
   const bool is_everyday = std::abs(value) >= 1e-4 && std::abs(value) < PowerOfTen(std::numeric_limits<T>::digits10);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <format>
+#include <future>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -124,22 +125,35 @@ class Local final : public FileSystem, public std::enable_shared_from_this<Local
  private:
   static constexpr size_t kSyncsAtOnce = 16;
 
+  /// Writes on another thread, since the kernel takes about as long over text as formatting it does.
   class Output final : public ByteSink {
    public:
     Output(std::shared_ptr<const Local> files, const std::string& path)
         : files_(std::move(files)), file_(std::make_unique<DurableFile>(path)) {}
 
     void Close() override {
+      if (written_.valid()) written_.get();
+      file_->Write(filling_);
       const std::scoped_lock lock(files_->mutex_);
       files_->closed_.push_back(std::move(file_));
       if (files_->closed_.size() == kSyncsAtOnce) files_->SyncFiles();
     }
 
    private:
-    void Append(std::string_view bytes) override { file_->Write(bytes); }
+    void Append(std::string_view bytes) override {
+      constexpr size_t kBufferBytes = 1 << 20;
+      if (filling_.append(bytes).size() < kBufferBytes) return;
+      if (written_.valid()) written_.get();
+      filling_.swap(writing_);
+      filling_.clear();
+      written_ = std::async(std::launch::async, [this] { file_->Write(writing_); });
+    }
 
     std::shared_ptr<const Local> files_;
     std::unique_ptr<DurableFile> file_;
+    std::string filling_;
+    std::string writing_;
+    std::future<void> written_;  ///< Last, so that it is waited for before the others go.
   };
 
   void SyncFiles() const {
