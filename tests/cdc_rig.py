@@ -1,4 +1,7 @@
-"""Servers that keep a log, and ways to follow them. Test modules name this in `pytest_plugins`."""
+"""Servers that keep a log, and ways to follow them. Test modules name this in `pytest_plugins`.
+
+They have imported it by then, so: PYTEST_DONT_REWRITE
+"""
 
 import json
 import signal

@@ -115,7 +115,9 @@ std::string LoadStatement(const TableSchema& table) {
   Strings assignments;
   for (const auto& column : table.columns) {
     const bool is_bytes = column.type->id() == Type::BINARY;
-    const bool is_computed = is_bytes || column.native_type.starts_with("bit");
+    // As text, BIT takes the digits' bytes, and YEAR takes 0 for 2000.
+    const bool is_computed =
+        is_bytes || column.native_type.starts_with("bit") || column.native_type.starts_with("year");
     fields.push_back(is_computed ? std::format("@field{}", fields.size()) : Quote(column.name));
     if (is_computed)
       assignments.push_back(Quote(column.name) + " = " +

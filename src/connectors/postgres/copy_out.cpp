@@ -140,6 +140,7 @@ class ColumnDecoder {
 std::string SelectExpression(const Column& column) {
   std::string name = Quote(column.name);
   const Type::type id = column.type->id();
+  if (column.native_type == "box[]" && id == Type::LIST) return name + "::text[]";  // its text has `;` between items
   if (id == Type::LIST) return column.type->field(0)->type()->id() == Type::STRING ? name + "::text::text[]" : name;
   if (HasBinaryForm(column)) return name;
   if (id == Type::DECIMAL128) return name + "::numeric";
