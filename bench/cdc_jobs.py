@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from bench.contest import CULVERT, Contest, Jobs, Measures
-from bench.stage import MYSQL_LOAD, Stage, create_orders, file_digest, table_digest
+from bench.stage import CACHE, MYSQL_LOAD, WORKLOAD, Stage, create_orders, file_digest, table_digest
 from servers import MySql, Postgres, Server
 from servers.server import run
 
@@ -32,7 +32,7 @@ def in_thousands(stage: Stage) -> str:
 @cache
 def logging_mysql(stage: Stage) -> MySql:
     server = start(stage, MySql(tls=False, settings=["innodb-flush-log-at-trx-commit=2"]))
-    create_orders(server, "source")
+    server.sql("source", (WORKLOAD / "orders.mysql.sql").read_text())
     load = MYSQL_LOAD.format(stage.mysql_text).replace("TABLE orders", "TABLE unlogged_orders")
     server.sql("source", f"SET sql_log_bin = 0; CREATE TABLE unlogged_orders LIKE orders; {load}")
     server.sql("source", in_thousands(stage))
@@ -64,6 +64,15 @@ def binlog_to_parquet(stage: Stage) -> Contest:
     program = str(server.programs[1].with_name("mysqlbinlog"))
     command = [program, "--no-defaults", *remote, "-v", "--base64-output=DECODE-ROWS", "--to-last-log", first]
     return to_parquet(stage, server, TO_THE_END, ("mysqlbinlog -v", shlex.join(command) + " >/dev/null"))
+
+
+def binlog_beside_debezium(stage: Stage) -> Contest:
+    """Needs Java 17 and Maven."""
+    server = logging_mysql(stage)
+    rival, jars = Path(__file__).parent / "debezium", CACHE / "debezium"
+    run(["mvn", "-q", "-f", rival / "pom.xml", "dependency:copy-dependencies", f"-DoutputDirectory={jars}"])
+    command = ["java", "-cp", f"{jars}/*", str(rival / "Drain.java"), str(server.port), server.user, str(stage.rows)]
+    return to_parquet(stage, server, TO_THE_END, ("Debezium embedded", shlex.join(command)))
 
 
 def wal_to_parquet(stage: Stage) -> Contest:
@@ -177,5 +186,9 @@ def delay(stage: Stage) -> str:
     return f"at {rate:,.0f} changes/s: p50 {median:.2f} s, p99 {worst:.2f} s (goal 1); idle {int(idle) * 1024 / 1e6:.0f} MB (goal 80)"
 
 
-JOBS: Jobs = {"cdc-binlog-parquet": (binlog_to_parquet, 2.5), "cdc-wal-parquet": (wal_to_parquet, 1.0)}
+JOBS: Jobs = {
+    "cdc-binlog-parquet": (binlog_to_parquet, 2.5),
+    "cdc-binlog-debezium": (binlog_beside_debezium, 5.0),
+    "cdc-wal-parquet": (wal_to_parquet, 1.0),
+}
 MEASURES: Measures = {"cdc-mixed": mixed_changes, "cdc-large": large_transaction, "cdc-delay": delay}
