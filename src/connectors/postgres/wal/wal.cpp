@@ -221,8 +221,7 @@ class Wal final : public cdc::Log {
     const auto found = by_oid_.find(WireCursor(body).Number<uint32_t>());
     if (found == by_oid_.end() || !Wants(found->second)) return true;
     const size_t table = found->second;
-    if (auto& relation = tables_[table].unchecked;
-        relation && !CheckRelation(table, *std::exchange(relation, std::nullopt)))
+    if (const auto relation = std::exchange(tables_[table].unchecked, {}); relation && !CheckRelation(table, *relation))
       return false;
     Rows& rows = RowsOf(table, body.size());
     WireCursor cursor(rows.Keep(body.substr(sizeof(uint32_t))));
