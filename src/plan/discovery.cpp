@@ -76,7 +76,7 @@ std::optional<Strings> NeededColumns(const Plan& plan, size_t source) {
     for (const Union& input : node.inputs) {
       if (!std::ranges::contains(input, source)) continue;
       if (!node.traits.columns || input.size() > 1) return std::nullopt;
-      needed.append_range(*node.traits.columns);
+      needed.append_range(node.traits.columns.value_or(Strings()));
     }
   }
   return needed;

@@ -130,6 +130,8 @@ class TableDesigner {
     if (is_native && !column.native_collation.empty() && HasCollation(column.native_collation)) {
       return type + " COLLATE " + column.native_collation;
     }
+    const bool names_only_charset = !column.native_collation.empty() && !column.native_collation.contains('_');
+    if (is_native && names_only_charset && !is_in_key) return type + " CHARACTER SET " + column.native_collation;
     // The default collation would take `a` and `A`, or `a` and `a `, for one key.
     if (!is_in_key || !type.starts_with("varchar")) return type;
     return type + " COLLATE " + *std::ranges::find_if(kExactCollations, [&](const char* name) {
