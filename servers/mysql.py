@@ -16,7 +16,8 @@ class MySql(Server):
         return folder / "mysqld", folder / "mysql"
 
     def base_options(self) -> list[str]:
-        return ["--no-defaults", f"--datadir={self.folder / 'data'}"]
+        # A server that starts removes the temporary tables in its tmpdir, whoever's they are.
+        return ["--no-defaults", f"--datadir={self.folder / 'data'}", f"--tmpdir={self.folder}"]
 
     def create_data_folder(self) -> None:
         run(as_ordinary_user([self.programs[0], *self.base_options(), "--initialize-insecure"]), cwd=self.folder)
