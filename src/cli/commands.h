@@ -9,7 +9,7 @@
 
 namespace culvert::cli {
 
-enum ExitCode { kDone = 0, kFailed = 1, kBadJob = 2 };
+enum ExitCode { kDone = 0, kFailed = 1, kBadJob = 2, kDifferent = 3 };
 
 /// Flags that override a job's own settings.
 struct Overrides {
@@ -32,6 +32,9 @@ enum class Scrutiny {
 /// Loads and plans jobs, and prints every mistake. `errors` gets the errors.
 std::vector<Plan> PlanJobs(const std::vector<JobLoader>& loaders, const Overrides& overrides, Scrutiny scrutiny,
                            std::vector<Error>& errors);
+
+/// The first SIGINT or SIGTERM requests a stop; the second ends the process. Call before any other thread starts.
+std::stop_token StopOnSignals();
 
 ExitCode Run(const std::vector<JobLoader>& loaders, const Overrides& overrides, RunOptions options,
              const std::string& report_file);

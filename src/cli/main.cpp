@@ -1,3 +1,4 @@
+#include <cmath>
 #include <csignal>
 #include <print>
 
@@ -6,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/copy_flags.h"
 #include "cli/seatunnel_flags.h"
+#include "cli/verify.h"
 #include "job/yaml.h"
 
 namespace culvert::cli {
@@ -29,6 +31,7 @@ struct Arguments {
   int64_t preview_rows = 10;
   std::string plugin;
   SeaTunnelFlags seatunnel;
+  verify::Request verify;
 };
 
 void AddJobFlags(CLI::App& command, Arguments& arguments) {
@@ -80,6 +83,32 @@ CLI::App* AddFileCommand(CLI::App& app, const char* name, const char* help, Argu
   return command;
 }
 
+CLI::App* AddVerify(CLI::App& app, Arguments& arguments) {
+  constexpr double kLongestLag = 86'400;
+  CLI::App& command = *app.add_subcommand("verify", "Compare two ends, or a job's sources and targets, by content");
+  verify::Request& request = arguments.verify;
+  AddCopyFlags(command, arguments.copy);
+  command.get_option("FROM")->description("A job file; or with TO, as for copy");
+  command.get_option("TO")->required(false)->description("A database URL, a file, a folder or a glob");
+  for (const char* flag : {"--mode", "--allow-empty"}) command.remove_option(command.get_option(flag));
+  AddJobFlags(command, arguments);
+  AddRepeatable(command, "--ignore-column", request.ignored_columns, "A column not to compare; repeatable, * allowed");
+  command.add_flag("--repair", request.repairs, "Make a keyed table equal to its source");
+  command.add_option("--limit", request.most_examples, "Differences to print for each table (default 100)")
+      ->type_name("N");
+  const auto set_lag = [&request](double seconds) { request.lag = Milliseconds(std::llround(seconds * 1000)); };
+  command.add_option_function<double>("--lag", set_lag, "Look at a difference again after so long")
+      ->check(CLI::Range(0.0, kLongestLag))
+      ->type_name("SECONDS");
+  command.add_option("--parallelism", arguments.overrides.parallelism, "Readers for each side")->type_name("N");
+  command.add_option("--memory", arguments.overrides.memory, "Budget for rows (default 128MB)")->type_name("SIZE");
+  command.add_option("--max-rejects", arguments.overrides.max_rejects, "Pass over up to N bad rows of the source")
+      ->type_name("N");
+  command.add_option("--report", arguments.report_file, "Write the outcome as JSON")->type_name("FILE");
+  AddLogFlags(command, arguments);
+  return &command;
+}
+
 ExitCode PrintJob(const Arguments& arguments) {
   ConfigNode root = CopyToJobFile(arguments.copy);
   ConfigNode& pipeline = root.children.front();
@@ -107,6 +136,23 @@ std::vector<JobLoader> FileLoaders(const Arguments& arguments) {
   for (const auto& files : groups)
     loaders.emplace_back([=](Diagnostics& diagnostics) { return LoadJobs(files, variables, diagnostics); });
   return loaders;
+}
+
+std::vector<JobLoader> CopyLoaders(const Arguments& arguments) {
+  return {[&](Diagnostics& diagnostics) { return std::vector{CopyToJob(arguments.copy, diagnostics)}; }};
+}
+
+ExitCode RunVerify(const CLI::App& command, Arguments& arguments) {
+  const bool is_job = arguments.copy.to.empty();
+  if (is_job && LooksLikeUrl(arguments.copy.from)) throw Error(Code::kJob, "verify needs a job file, or FROM and TO");
+  for (const char* flag : {"--table", "--exclude-table", "--query", "--to-table", "--key", "--map", "--exclude-column",
+                           "--from-option", "--to-option", "--format"}) {
+    if (is_job && command.count(flag) > 0)
+      throw Error(Code::kJob, std::format("{} goes with FROM and TO", flag), "a job file says that itself");
+  }
+  if (is_job) arguments.files = {arguments.copy.from};
+  return Verify(is_job ? FileLoaders(arguments) : CopyLoaders(arguments), arguments.overrides, arguments.verify,
+                arguments.report_file);
 }
 
 ExitCode RunAsSeaTunnel(Arguments& arguments) {
@@ -162,6 +208,7 @@ int Main(int argc, char** argv) {
   CLI::App* preview = AddFileCommand(app, "preview", "Print the first rows as each sink would get them", arguments);
   preview->add_option("-n", arguments.preview_rows, "Rows of each table (default 10)")->check(CLI::NonNegativeNumber);
   AddLogFlags(*preview, arguments);
+  const CLI::App* verify = AddVerify(app, arguments);
   CLI::App* plugins = app.add_subcommand("plugins", "List the plugins, or one's options");
   plugins->add_option("NAME", arguments.plugin, "A plugin, or env for the settings of a job");
   try {
@@ -173,11 +220,9 @@ int Main(int argc, char** argv) {
   ApplyCommonFlags(arguments);
   if (copy->parsed()) {
     if (arguments.print_job) return PrintJob(arguments);
-    const JobLoader load = [&](Diagnostics& diagnostics) {
-      return std::vector{CopyToJob(arguments.copy, diagnostics)};
-    };
-    return Run({load}, arguments.overrides, arguments.run, arguments.report_file);
+    return Run(CopyLoaders(arguments), arguments.overrides, arguments.run, arguments.report_file);
   }
+  if (verify->parsed()) return RunVerify(*verify, arguments);
   if (plugins->parsed()) return ShowPlugins(arguments.plugin);
   if (check->parsed()) return Check(FileLoaders(arguments), arguments.strict, arguments.connect);
   if (preview->parsed()) return ShowPreview(FileLoaders(arguments), arguments.preview_rows);

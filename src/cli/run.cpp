@@ -7,30 +7,12 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "cli/verify.h"
 
 namespace culvert::cli {
 namespace {
 
 using Outcome = RunReport::Outcome;
-
-/// The first SIGINT or SIGTERM requests a stop; the second ends the process. Call before any other thread starts.
-std::stop_token StopOnSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  const std::stop_source stop;
-  std::thread([signals, stop] {
-    int number = 0;
-    sigwait(&signals, &number);
-    LogInfo("stopping; a second signal ends culvert at once");
-    stop.request_stop();
-    sigwait(&signals, &number);
-    _exit(kFailed);
-  }).detach();
-  return stop.get_token();
-}
 
 const char* StatusName(Outcome outcome) {
   if (outcome == Outcome::kSucceeded) return "succeeded";
@@ -97,6 +79,24 @@ void PrintSummary(const RunReport& report, double seconds) {
 
 }  // namespace
 
+std::stop_token StopOnSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const std::stop_source stop;
+  std::thread([signals, stop] {
+    int number = 0;
+    sigwait(&signals, &number);
+    LogInfo("stopping; a second signal ends culvert at once");
+    stop.request_stop();
+    sigwait(&signals, &number);
+    _exit(kFailed);
+  }).detach();
+  return stop.get_token();
+}
+
 ExitCode Run(const std::vector<JobLoader>& loaders, const Overrides& overrides, RunOptions options,
              const std::string& report_file) {
   const Clock::time_point start = Clock::now();
@@ -105,15 +105,17 @@ ExitCode Run(const std::vector<JobLoader>& loaders, const Overrides& overrides, 
     throw Error(Code::kJob, std::format("the folder for the report '{}' does not exist", report_file));
   }
   std::vector<Error> errors;
-  const std::vector<Plan> plans = PlanJobs(loaders, overrides, Scrutiny::kOptions, errors);
+  std::vector<Plan> plans = PlanJobs(loaders, overrides, Scrutiny::kOptions, errors);
   std::vector<RunReport> reports(errors.empty() ? plans.size() : 1);
   const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
+  std::atomic<bool> differs = false;
   if (errors.empty()) {
     std::vector<Progress> progress(plans.size());
     const std::jthread display = ShowProgress(progress);
     ParallelFor(plans.size(), plans.size(), [&](size_t /*worker*/, size_t job) {
       reports[job] = RunJob(plans[job], options, progress[job]);
       PrintSummary(reports[job], seconds());
+      if (plans[job].settings.verifies && !VerifyAfterRun(plans[job], options, reports[job])) differs = true;
     });
   } else {
     reports[0] = {.outcome = Outcome::kRefused, .error = errors.front()};
@@ -121,6 +123,7 @@ ExitCode Run(const std::vector<JobLoader>& loaders, const Overrides& overrides, 
   if (!report_file.empty()) WriteReport(reports, seconds(), report_file);
   if (std::ranges::all_of(reports, [](const RunReport& report) { return report.outcome == Outcome::kRefused; }))
     return kBadJob;
+  if (differs) return kDifferent;
   return std::ranges::all_of(reports, [](const RunReport& report) { return report.outcome <= Outcome::kStopped; })
              ? kDone
              : kFailed;

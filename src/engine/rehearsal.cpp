@@ -27,13 +27,17 @@ Rehearsal::~Rehearsal() {
   std::filesystem::remove_all(folder_, ignored);
 }
 
-void Rehearsal::Run(int64_t first_rows, const Wants& wants, const TransformTask::Deliver& deliver) {
+void Rehearsal::RunEarly() {
   if (!stages_.early_origins.empty()) {
     CreateFolders(folder_);
     std::filesystem::permissions(folder_, std::filesystem::perms::owner_all);
   }
   std::atomic<int64_t> rows_read = 0;
   RunEarlyPart(setup_, rows_read);
+}
+
+void Rehearsal::Run(int64_t first_rows, const Wants& wants, const TransformTask::Deliver& deliver) {
+  RunEarly();
   for (const Producer origin : stages_.origins) Read(origin, first_rows, wants, deliver);
 }
 

@@ -21,6 +21,9 @@ class Rehearsal {
   /// `first_rows` at first, so as not to meet bad rows far beyond those wanted.
   void Run(int64_t first_rows, const Wants& wants, const TransformTask::Deliver& deliver);
 
+  /// The first step of Run, for a caller that reads the origins itself.
+  void RunEarly();
+
   const TaskSetup& setup() const { return setup_; }
 
  private:

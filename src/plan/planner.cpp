@@ -207,6 +207,10 @@ class Planner {
         }
       }
     }
+    if (plan_.settings.verifies && plan_.settings.streaming) {
+      diagnostics_.errors.push_back(
+          job_.env.Mistake("a streaming job has no end to be verified at", "run `culvert verify JOB` beside it"));
+    }
     plan_.settings.rejects_by_share = job_.is_mole_file && plan_.settings.streaming && !plan_.settings.has_reject_limit;
   }
 

@@ -60,6 +60,10 @@ constexpr Option kShade{
     .fallback = "default",
     .help = "In SeaTunnel jobs, base64 says that password, username, auth and token are so encoded."};
 constexpr Option kJobId{.key = "job.id", .help = "Gives this run of the job a state of its own."};
+constexpr Option kVerify{.key = "verify",
+                         .type = OptionType::kBoolean,
+                         .fallback = "false",
+                         .help = "Compare the targets with the sources when a batch job has run."};
 
 int UsableCores() {
   cpu_set_t cores;
@@ -84,8 +88,8 @@ int64_t ParseMemory(const Options& options) {
 
 const OptionTable& Settings::Table() {
   static const OptionTable table =
-      OptionTable{kName,    kJobMode,    kParallelism, kMemory,   kQueueCapacity, kInterval, kTimeout,
-                  kRetries, kRetryPause, kRowRate,     kByteRate, kMaxRejects,    kShade,    kJobId} +
+      OptionTable{kName,       kJobMode, kParallelism, kMemory,     kQueueCapacity, kInterval, kTimeout, kRetries,
+                  kRetryPause, kRowRate, kByteRate,    kMaxRejects, kShade,         kJobId,    kVerify} +
       IgnoredOptions("execution.*, flink.*, spark.*, jars, tag_filter, custom_parameters, savemode.execute.location");
   return table;
 }
@@ -112,7 +116,8 @@ Settings Settings::From(const JobSpec& job, Diagnostics& diagnostics) {
               .rows_per_second = options.Integer(kRowRate),
               .bytes_per_second = options.Integer(kByteRate),
               .max_rejects = options.Integer(kMaxRejects),
-              .has_reject_limit = options.Has(kMaxRejects)};
+              .has_reject_limit = options.Has(kMaxRejects),
+              .verifies = options.Boolean(kVerify)};
   if (options.Has(kShade)) {  // a SeaTunnel job has lost the key by now
     diagnostics.errors.push_back(
         options.Mistake(kShade, "only SeaTunnel's jobs have encoded credentials", "give passwords through variables"));

@@ -24,6 +24,7 @@ struct Settings {
   int64_t max_rejects = 0;
   bool has_reject_limit = false;
   bool rejects_by_share = false;  ///< Instead of `max_rejects`: bad rows are set aside until most rows are bad.
+  bool verifies = false;
 
   static const OptionTable& Table();
   static Settings From(const JobSpec& job, Diagnostics& diagnostics);

@@ -1,11 +1,13 @@
 #include <algorithm>
 
+#include "api/verifiable.h"
 #include "connectors/cdc/dialect.h"
 #include "connectors/cdc/log_reader.h"
 #include "connectors/cdc/output.h"
 #include "connectors/cdc/reviser.h"
 #include "connectors/cdc/snapshot.h"
 #include "connectors/cdc/tables.h"
+#include "connectors/sql/register.h"
 
 namespace culvert::cdc {
 namespace {
@@ -32,12 +34,24 @@ class LogEnumerator final : public Enumerator {
 
 /// A run is a series of stages with a revision between any two. In each, either many readers copy tables or one reads
 /// the log. Since every attempt begins with a revision, the catalog alone says where it stands.
-class ChangeSource final : public Source {
+class ChangeSource final : public Source, public VerifiableStream {
  public:
   explicit ChangeSource(std::unique_ptr<Dialect> dialect) : dialect_(std::move(dialect)) {}
 
   Span span() const override { return Span::kEndless; }
   bool follows_log() const override { return true; }
+
+  std::unique_ptr<Source> CurrentRows(const RunContext& context) const override {
+    if (dialect_->settings().soft_deletes)
+      throw Error(Code::kJob,
+                  "with soft_delete the target keeps rows that the source lacks, so the two cannot be compared");
+    const sql::Server server = dialect_->Reach(context);
+    const auto connection = server.Connect(context);
+    const Capture capture;
+    std::vector<TableId> tables = TableScout(*dialect_, *connection, capture).List();
+    if (tables.empty()) throw Error(Code::kJob, "no table is both chosen and not excluded");
+    return sql::MakeTableSource(server, dialect_->settings().style, std::move(tables));
+  }
 
   SourceCatalog Discover(const RunContext& context, const Wishes& wishes) const override {
     const Settings& settings = dialect_->settings();

@@ -4,6 +4,7 @@
 #include "api/placeholders.h"
 #include "connectors/file/destination.h"
 #include "connectors/file/plugins.h"
+#include "connectors/file/read_back.h"
 #include "connectors/file/writer.h"
 #include "formats/time_pattern.h"
 
@@ -44,9 +45,9 @@ class FileCommitter final : public Committer {
   std::vector<std::unique_ptr<Destination>> destinations_;
 };
 
-class FileSink final : public Sink {
+class FileSink final : public Sink, public VerifiableSink {
  public:
-  explicit FileSink(SinkSettings settings) : settings_(std::move(settings)) {}
+  FileSink(SinkSettings settings, TargetReader reader) : settings_(std::move(settings)), reader_(std::move(reader)) {}
 
   SinkTraits traits() const override {
     const Format format = settings_.encoding.format;
@@ -96,6 +97,15 @@ class FileSink final : public Sink {
     return MakeFileWriter(settings_, context, plan, rejects);
   }
 
+  std::vector<ReadBack> ReadTargets(const RunContext& context, const std::vector<TableSchema>& inputs) const override {
+    const FileSystemPtr files = settings_.store.Connect(context.cancel);
+    std::vector<ReadBack> targets;
+    targets.reserve(inputs.size());
+    for (const auto& input : inputs)
+      targets.push_back(reader_.Read(settings_, *files, PathFor(settings_.store.path(), input, inputs.size()), input));
+    return targets;
+  }
+
  private:
   std::string PathFor(std::string path, const TableSchema& input, size_t tables) const {
     const auto as_one_name = [](const std::string& text) {
@@ -129,6 +139,7 @@ class FileSink final : public Sink {
   }
 
   SinkSettings settings_;
+  TargetReader reader_;
 };
 
 }  // namespace
@@ -136,7 +147,7 @@ class FileSink final : public Sink {
 std::unique_ptr<Sink> MakeSink(const Options& options, Flavor flavor, System system) {
   SinkSettings settings(options, flavor, system);
   if (settings.store.path() == "-") return MakeStandardOutput(std::move(settings));
-  return std::make_unique<FileSink>(std::move(settings));
+  return std::make_unique<FileSink>(std::move(settings), TargetReader(options, system));
 }
 
 }  // namespace culvert::file

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/declared_schema.h"
+#include "api/verifiable.h"
 #include "connectors/file/follow.h"
 #include "connectors/file/plugins.h"
 
@@ -126,7 +127,7 @@ class FileReader final : public Reader {
   Place left_;  ///< What of the split is yet to be started.
 };
 
-class FileSource final : public Source {
+class FileSource final : public Source, public VerifiableStream {
  public:
   FileSource(const Options& options, Flavor flavor, System system) : follows_(options.Boolean(kWatch)) {
     options.ExcludeEachOther(kPath, kTables);
@@ -149,6 +150,12 @@ class FileSource final : public Source {
   }
 
   Span span() const override { return follows_ ? Span::kEndless : Span::kBounded; }
+
+  std::unique_ptr<Source> CurrentRows(const RunContext& /*context*/) const override {
+    auto source = std::make_unique<FileSource>(*this);
+    source->follows_ = false;
+    return source;
+  }
 
   SourceCatalog Discover(const RunContext& context, const Wishes& wishes) const override {
     SourceCatalog catalog;

@@ -5,6 +5,7 @@
 
 #include "api/placeholders.h"
 #include "base/log.h"
+#include "connectors/sql/register.h"
 #include "connectors/sql/row_statement.h"
 
 namespace culvert::sql {
@@ -317,6 +318,25 @@ void MatchColumns(const TableSchema& table, Target& target) {
 
 SinkPlan PlanLoads(const SinkSettings& settings, const RunContext& context, const std::vector<TableSchema>& inputs) {
   return LoadPlanner(settings, context, inputs).Make();
+}
+
+std::vector<ReadBack> ReadTargets(const SinkSettings& settings, const RunContext& context,
+                                  const std::vector<TableSchema>& inputs) {
+  if (!settings.statement.empty())
+    throw Error(Code::kJob, "a sink with its own query has no table to verify", "name one: culvert verify FROM TO");
+  Server server = settings.server;
+  const std::string database = NameTarget(settings, inputs.front()).database;
+  if (server.driver->has_schemas && !database.empty()) server.endpoint.database = database;
+  const auto connection = server.Connect(context);
+  const TableId defaults = connection->DefaultPlace();
+  std::vector<ReadBack> targets;
+  for (const auto& input : inputs) {
+    const TableId name = WithDefaults(NameTarget(settings, input), defaults);
+    targets.push_back({.name = name.ToString(),
+                       .source = connection->Describe(name, {}) ? MakeTableSource(server, {}, {name}) : nullptr,
+                       .keeps_other_rows = !settings.mode.replaces() && settings.mode.data != SaveMode::Data::kRefuse});
+  }
+  return targets;
 }
 
 Sink::TableLookup FindExistingTables(const SinkSettings& settings, const RunContext& context) {

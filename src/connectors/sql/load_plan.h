@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/save_mode.h"
-#include "api/sink.h"
+#include "api/verifiable.h"
 #include "connectors/sql/connection.h"
 
 namespace culvert::sql {
@@ -72,6 +72,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Load, table, into, method, publi
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadPlan, database, loads, ledger, has_begun)
 
 SinkPlan PlanLoads(const SinkSettings& settings, const RunContext& context, const std::vector<TableSchema>& inputs);
+
+/// VerifiableSink::ReadTargets.
+std::vector<ReadBack> ReadTargets(const SinkSettings& settings, const RunContext& context,
+                                  const std::vector<TableSchema>& inputs);
 
 /// Sink::ExistingTables.
 Sink::TableLookup FindExistingTables(const SinkSettings& settings, const RunContext& context);

@@ -16,6 +16,8 @@ void ReadStyleFrom(const Options& options, ReadStyle& style);
 
 OptionTable SourceOptions();
 std::unique_ptr<Source> MakeSource(Server server, ReadStyle style, const Options& options);
+/// A source of just these tables, which are named in full.
+std::unique_ptr<Source> MakeTableSource(Server server, ReadStyle style, std::vector<TableId> tables);
 
 OptionTable SinkOptions();
 std::unique_ptr<Sink> MakeSink(Server server, const Options& options);

@@ -83,7 +83,7 @@ class SqlWriter final : public Writer {
   bool is_mid_update_ = false;
 };
 
-class SqlSink final : public Sink {
+class SqlSink final : public Sink, public VerifiableSink {
  public:
   SqlSink(Server server, const Options& options)
       : settings_{.server = std::move(server),
@@ -141,6 +141,17 @@ class SqlSink final : public Sink {
 
   void Evolve(const RunContext& context, const Evolution& evolution, SinkPlan& plan) const override {
     EvolveTargets(settings_, context, evolution, plan);
+  }
+
+  std::vector<ReadBack> ReadTargets(const RunContext& context, const std::vector<TableSchema>& inputs) const override {
+    return sql::ReadTargets(settings_, context, inputs);
+  }
+
+  std::unique_ptr<Sink> Upserting() const override {
+    auto sink = std::make_unique<SqlSink>(*this);
+    sink->settings_.mode = {.data = SaveMode::Data::kUpsert};
+    sink->settings_.custom_sql.clear();
+    return sink;
   }
 
  private:

@@ -67,6 +67,7 @@ struct Request {
   std::string lower_bound;
   std::string upper_bound;
 
+  Request() = default;
   explicit Request(const Options& options)
       : tables(options.List(kTables)),
         query(Trim(options.String(kQuery))),
@@ -163,6 +164,9 @@ class SqlSource final : public Source {
       server_.endpoint.database = ParseTablePath(first[0]).database;
   }
 
+  SqlSource(Server server, ReadStyle style, std::vector<TableId> tables)
+      : server_(std::move(server)), style_(std::move(style)), split_rows_(0), requests_(1), given_(std::move(tables)) {}
+
   SourceCatalog Discover(const RunContext& context, const Wishes& wishes) const override {
     const auto connection = server_.Connect(context);
     ReadStyle style = style_;
@@ -209,6 +213,7 @@ class SqlSource final : public Source {
  private:
   /// A query of no table gets an id with only a name.
   std::vector<TableId> Choose(TableFinder& finder, const Request& request) const {
+    if (!given_.empty()) return given_;
     if (request.tables.empty()) return {{.table = name_.empty() ? "query" : name_}};
     std::vector<TableId> chosen;
     for (const auto& name : request.tables) {
@@ -282,6 +287,7 @@ class SqlSource final : public Source {
   int64_t split_rows_;
   std::string filter_;
   std::vector<Request> requests_;
+  std::vector<TableId> given_;  ///< In place of those that a request names.
 };
 
 }  // namespace
@@ -302,6 +308,10 @@ OptionTable SourceOptions() {
 
 std::unique_ptr<Source> MakeSource(Server server, ReadStyle style, const Options& options) {
   return std::make_unique<SqlSource>(std::move(server), std::move(style), options);
+}
+
+std::unique_ptr<Source> MakeTableSource(Server server, ReadStyle style, std::vector<TableId> tables) {
+  return std::make_unique<SqlSource>(std::move(server), std::move(style), std::move(tables));
 }
 
 }  // namespace culvert::sql

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cli/commands.h"
+#include "verify/verify.h"
+
+namespace culvert::cli {
+
+/// Prints the differences of each job to standard output, and a line for each target to the log.
+ExitCode Verify(const std::vector<JobLoader>& loaders, const Overrides& overrides, verify::Request request,
+                const std::string& report_file);
+
+/// The same for a job that has just succeeded, all to the log. Unless its targets are right, `report` becomes a
+/// failure. Returns false if they differ.
+bool VerifyAfterRun(Plan& plan, const RunOptions& options, RunReport& report);
+
+}  // namespace culvert::cli
