@@ -22,6 +22,10 @@ Strings ComparedNames(const Pair& pair, const std::vector<TableSchema>& inputs, 
 TableSchema DescribeTarget(Pair& pair, const TableSchema& input, const Strings& names, const std::string& system,
                            const RunContext& context, const Request& request) {
   if (pair.target.source == nullptr) return input;
+  // The target is read in its system's own forms, such as arrays as text, only if the source was.
+  const bool is_native = std::ranges::all_of(input.columns, [&](const Column& column) {
+    return column.native_system == system && !arrow::is_nested(column.type->id());
+  });
   const auto as_in_input = [&](const TableId& /*table*/, const std::string& name) -> std::optional<Column> {
     const auto index = input.Find(name);
     if (!index) return std::nullopt;
@@ -30,7 +34,7 @@ TableSchema DescribeTarget(Pair& pair, const TableSchema& input, const Strings& 
   pair.catalog =
       pair.target.source->Discover(context, {.needed_columns = request.repairs ? std::nullopt : std::optional(names),
                                              .target_column = as_in_input,
-                                             .native_system = system});
+                                             .native_system = is_native ? system : ""});
   return pair.catalog.tables.at(0);
 }
 
