@@ -114,3 +114,8 @@ def test_encrypted_credentials_work_and_stay_out_of_messages(culvert, postgres):
     assert f'"{postgres.server.password}"' not in encrypted
     assert culvert("-c", culvert.write("shaded.conf", encrypted)).rows == [{"id": 1, "body": "row 1"}]
     assert f'"{postgres.server.password}"' in culvert("-c", "shaded.conf", "--decrypt").stdout
+
+
+def test_an_empty_schema_block_declares_nothing(culvert):
+    culvert.write("in/a.json", '{"id":1}\n')
+    assert run(culvert, "LocalFile { path = in, file_format_type = json, schema {} }", "").rows == [{"id": 1}]

@@ -126,7 +126,7 @@ std::string DeadLetters::Admit(const CheckedBatch& rows, const RejectOrigin& ori
   std::string lines;
   for (auto& errors : std::views::values(by_row)) {
     const BadRow row(rows.batch, std::move(errors), origin);
-    if ((half_rows_left_ -= 2) < 0) throw row.ToError(WayOut());
+    if (half_rows_left_.fetch_sub(2) < 2) throw row.ToError(WayOut());
     lines += row.ToLine();
   }
   return lines;

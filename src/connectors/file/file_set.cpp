@@ -111,7 +111,8 @@ FileSet::FileSet(const Options& options, Store store, Flavor flavor, const std::
       pipe_(std::make_shared<Pipe>(store_.path())) {
   if (const ConfigNode* schema = options.Node(kSchemaOption)) {
     id_ = ParseDeclaredName(*schema, output_name);
-    if (schema->Find("fields") != nullptr || schema->Find("columns") != nullptr || schema->Find("table") == nullptr) {
+    const bool names_no_columns = schema->children.empty() || schema->Find("table") != nullptr;
+    if (schema->Find("fields") != nullptr || schema->Find("columns") != nullptr || !names_no_columns) {
       declared_ = ParseDeclaredSchema(*schema, output_name);
     }
   }
