@@ -111,8 +111,12 @@ Query::Query(ConfigNode sql) : sql_(std::move(sql)) {
   Resolve(root(), scope);
   Walk(root(), [&](const Json& node) {
     const std::string name = CatalogFunction(node);
-    if (TextOf(node, "class") == "PARAMETER")
-      throw Error(Code::kJob, "a query here has no parameters", "write ${name}, and give it with -i", PlaceOf(node));
+    if (TextOf(node, "class") == "PARAMETER") {  // whose node has no place
+      const auto mark = std::ranges::find_if(
+          tokens_, [](const SqlToken& token) { return token.Is("?") || token.text.starts_with('$'); });
+      throw Error(Code::kJob, "a query here has no parameters", "write ${name}, and give it with -i",
+                  sql_.PlaceOf(mark != tokens_.end() ? mark->offset : 0));
+    }
     if (!name.empty()) RequireFunction(name, PlaceOf(node));
     return true;
   });
