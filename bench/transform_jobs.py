@@ -1,5 +1,6 @@
 """What transforms cost: a query beside DuckDB's own run of it, and built-in transforms beside a plain copy."""
 
+import os
 from pathlib import Path
 
 import duckdb
@@ -29,7 +30,8 @@ def job_arguments(stage: Stage, name: str, transforms: str) -> list[str]:
         f"transform {{ {transforms} }}\n"
         "sink { File { path = orders.parquet } }\n"
     )
-    return ["run", str(job), "--fresh"]
+    # SeaTunnel's jobs have one reader by default, and DuckDB uses every core.
+    return ["run", str(job), "--fresh", "--parallelism", str(len(os.sched_getaffinity(0)))]
 
 
 def result_digest(relation: str) -> Digest:
