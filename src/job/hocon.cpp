@@ -37,10 +37,10 @@ class Resolver {
             .emplace_back(Code::kJob, Formatted("this '{}' replaces an earlier one", field.key), "keep only one",
                           field.where);
       }
-      if (is_section && IsOneObject(field)) {
-        object.Set(field.key, Plugins(field));
-      } else {
+      if (!is_section || field.appends) {
         Assign(field, object);
+      } else if (MaybeNode section = Section(field)) {
+        object.Set(field.key, std::move(*section));
       }
     }
     return object;
@@ -71,15 +71,28 @@ class Resolver {
     return field.value.size() == 1 && field.value[0].kind == Part::Kind::kObject;
   }
 
-  ConfigNode Plugins(const Field& section) {
+  static ConfigNode AsPlugin(ConfigNode block, const std::string& name, const Location& where) {
+    if (block.is_object() && block.Find("plugin_name") == nullptr)
+      block.Set("plugin_name", ConfigNode::String(name, where));
+    return block;
+  }
+
+  /// Blocks become a list, however they are joined or referred to. Those written out may repeat a plugin's name.
+  MaybeNode Section(const Field& section) {
+    const auto is_written_block = [](const Part& part) {
+      return part.kind == Part::Kind::kObject || part.kind == Part::Kind::kSpace;
+    };
     ConfigNode list = ConfigNode::List(section.where);
-    for (const auto& field : section.value[0].fields) {
-      ConfigNode plugin = Resolve(field).value_or(ConfigNode::Object(field.where));
-      if (plugin.is_object() && plugin.Find("plugin_name") == nullptr) {
-        plugin.Set("plugin_name", ConfigNode::String(field.key, field.where));
+    if (std::ranges::all_of(section.value, is_written_block)) {
+      for (const auto& field : section.value | std::views::transform(&Part::fields) | std::views::join) {
+        list.children.push_back(
+            AsPlugin(Resolve(field).value_or(ConfigNode::Object(field.where)), field.key, field.where));
       }
-      list.children.push_back(std::move(plugin));
+      return list;
     }
+    MaybeNode value = Resolve(section);
+    if (!value || !value->is_object()) return value;
+    for (const auto& member : value->children) list.children.push_back(AsPlugin(member, member.key, member.where));
     return list;
   }
 

@@ -37,6 +37,13 @@ TEST(Hocon, PluginBlocksRepeatInOrder) {
             R"({"sink":[{"x":1,"plugin_name":"B"},{"plugin_name":"A"},{"plugin_name":"C","source":{"y":2}}]})");
 }
 
+TEST(Hocon, PluginBlocksMayBeJoinedOrReferredTo) {
+  EXPECT_EQ(Parse("sink {}{}"), R"({"sink":[]})");
+  EXPECT_EQ(Parse("sink { A { x = 1 } } { A {} }"), R"({"sink":[{"x":1,"plugin_name":"A"},{"plugin_name":"A"}]})");
+  EXPECT_EQ(Parse("s { A {} }\nsink = ${s} { B {} }"),
+            R"({"s":{"A":{}},"sink":[{"plugin_name":"A"},{"plugin_name":"B"}]})");
+}
+
 TEST(Hocon, ValuesJoinAndBlocksMerge) {
   EXPECT_EQ(Parse("a = x  \"y\" 1.50 # note\nb { c = 1 }\nb { d = [1] [2] }\ne += 1\ne += 1e+5 // note"),
             R"({"a":"x  y 1.50","b":{"c":1,"d":[1,2]},"e":[1,1e+5]})");
