@@ -20,6 +20,7 @@ FOLLOWED = {
     "operations.md",
     "plugins.md",
     "replica.md",
+    "scaling.md",
     "secrets.md",
     "verify.md",
 }

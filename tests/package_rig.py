@@ -34,6 +34,12 @@ def alone(folder, *command, code=0, env=None):
     return Outcome(done.returncode, done.stdout, done.stderr)
 
 
+def compile_plugin(installation, source, target):
+    language = ["g++", "-std=c++20"] if source.suffix == ".cpp" else ["gcc", "-std=c99", "-pedantic"]
+    flags = ["-shared", "-fPIC", "-Wall", "-Werror", f"-I{installation}/include"]
+    run([compiler(language[0]), *language[1:], *flags, source, "-o", target])
+
+
 def build_example(installation, name, folder):
     cmake = TOOLCHAIN / "bin" / "cmake"
     tools = {

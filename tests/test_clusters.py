@@ -1,6 +1,7 @@
 """The same jobs on real Flink and Spark clusters as in one process."""
 
 import json
+import os
 import random
 import re
 import signal
@@ -9,12 +10,12 @@ import warnings
 import pytest
 from cdc_rig import cdc_end, everything, sources
 from cluster_rig import PACKAGE, await_line, busy_workers, wired
-from harness import Culvert, as_csv, numbered, wait_until
+from harness import ROOT, Culvert, as_csv, numbered, wait_until
 from kafka_rig import end, folder, ids, numbers, stored_ids, values
+from manual_rig import Guide, address, named_database
+from package_rig import compile_plugin
 from test_seatunnel import TUTORIAL, tutorial_job
 from transform_jobs import LineServer
-
-from servers.server import run
 
 pytest_plugins = ["cdc_rig", "clickhouse_rig", "cluster_rig", "hive_rig", "kafka_rig"]
 pytestmark = pytest.mark.xdist_group("hadoop")
@@ -231,6 +232,7 @@ def test_changes_follow_through_a_killed_worker_and_a_savepoint(flink, source, p
     flink.cluster.ask(f"jobs/{flink_job(process)}?mode=cancel", method="PATCH")
     flink.finish(process)
     assert flink.report()["status"] == "stopped"
+    assert flink.report()["tables"][0]["lag_seconds"] >= 0
 
 
 def test_a_savepoint_is_enough_for_files_to_get_each_row_once(flink, kafka, topic):
@@ -287,9 +289,46 @@ def test_only_one_attempt_of_a_speculated_task_counts(spark, postgres):
     assert "as speculatable" in outcome.stderr
     assert rows_of(spark, "out") == postgres.rows("copied") == numbered(9000)
     assert [file for file in spark.files() if "/." in file] == []
+    single_file = {"type": "file", "path": "one.csv"}
+    assert "needs its rows in order" in spark(spark.job(query, single_file, **eager), code=1).stderr
 
 
-def test_a_spark_program_reads_and_writes_frames(spark, postgres, clickhouse):
+def test_a_plugin_travels_to_the_workers(spark):
+    (spark.folder / "plugins").mkdir()
+    compile_plugin(PACKAGE, ROOT / "examples/plugin/example.cpp", spark.folder / "plugins/example.so")
+    source = {"type": "random-number", "interval_ms": 1, "rows": 100}
+    outcome = spark(spark.job(source, parquet("out/")), "--plugin-dir", "plugins")
+    assert spark.query("SELECT id FROM 'out/*.parquet' ORDER BY id") == [(n,) for n in range(1, 101)]
+    assert busy_workers(outcome, "read") == 1
+
+
+def path_with(*folders):
+    return ":".join([*map(str, folders), os.environ["PATH"]])
+
+
+def test_the_guide(culvert, flink_cluster, spark_cluster, mysql_server, postgres_server, minio_server):
+    shop, warehouse = named_database(mysql_server, "shop"), named_database(postgres_server, "warehouse")
+    warehouse.sql("CREATE SCHEMA shop")
+    shop.fill("orders", 3)
+    shop.fill("order_lines", 5)
+    job = (ROOT / "examples/mysql-to-postgres.conf").read_text()
+    job = job.replace("localhost:3306", address(mysql_server)).replace("localhost:5432", address(postgres_server))
+    places = {"examples/mysql-to-postgres.conf": culvert.write("job.conf", job.replace("= 4", "= 2"))}
+    places |= {"s3://etl/state": "$STATE", " --master yarn": "", " 8 ": " 2 "}
+    variables = {**flink_cluster.variables, **spark_cluster.variables, "PATH": path_with(PACKAGE / "bin")}
+    variables |= {"SHOP_PASSWORD": mysql_server.password, "WAREHOUSE_PASSWORD": postgres_server.password}
+    flink_cluster.fill()
+    spark_cluster.fill()
+    guide = Guide(culvert, "scaling.md", places, STATE=minio_server.url("scaling"), **variables)
+    check, *runs = guide.take("--engine flink").splitlines()
+    guide.execute(check)
+    for rows, command in enumerate(runs, 4):
+        shop.sql(f"INSERT INTO orders VALUES ({rows}, 'row {rows}')")
+        guide.execute(command)
+        assert (warehouse.rows("shop.orders"), warehouse.rows("shop.order_lines")) == (numbered(rows), numbered(5))
+
+
+def test_a_spark_program_reads_and_writes_frames(culvert, spark, postgres, clickhouse):
     postgres.sql(
         "CREATE TABLE t AS SELECT n::bigint AS id, '页' || n % 3 AS page, (n / 8.0)::numeric(9, 3) AS d, "
         "timestamptz '2024-01-01 00:00:00.123456Z' + n * interval '1 s' AS at, timestamp '1500-01-01' + n * interval '1 d' AS wall, "
@@ -299,17 +338,15 @@ def test_a_spark_program_reads_and_writes_frames(spark, postgres, clickhouse):
     clickhouse.sql(
         "CREATE TABLE page_users (page String, users AggregateFunction(groupBitmap, UInt64)) ENGINE = MergeTree ORDER BY page"
     )
-    client = Culvert(spark.folder)
-    client.program, client.environment = spark.program, spark.environment
-    client("spark-jar", "culvert.jar", env={"CULVERT_WORKER_HOME": str(PACKAGE)})
-    program = PACKAGE / "share" / "culvert" / "examples" / "spark_bitmaps.py"
-    checks = spark.write("checks.py", program.read_text() + FRAME_CHECKS)
-    catalog = "spark.sql.catalog.culvert=org.culvert.spark.Functions"
-    submit = [spark.cluster.home / "bin" / "spark-submit", "--jars", "culvert.jar", "--conf", catalog, checks]
-    variables = {**spark.environment, "SOURCE_URL": postgres.url, "TARGET_URL": clickhouse.url}
+    checks = spark.write("checks.py", (ROOT / "examples" / "spark_bitmaps.py").read_text() + FRAME_CHECKS)
     postgres.sql("CREATE VIEW visits AS SELECT page, id * id * 11 AS user_id FROM t")
-    output = run(["env", *map("=".join, variables.items()), *submit], cwd=spark.folder)
-    answers = json.loads(output.splitlines()[-1])
+    variables = {"SOURCE_URL": postgres.url, "TARGET_URL": clickhouse.url, "CULVERT_WORKER_HOME": str(PACKAGE)}
+    variables["PATH"] = path_with(PACKAGE / "bin", spark.cluster.home / "bin")
+    with Guide(
+        culvert, "scaling.md", {"examples/spark_bitmaps.py": checks}, **spark.cluster.variables, **variables
+    ) as guide:
+        del guide.left[0]  # which test_the_guide follows
+    answers = json.loads(re.search(r'(?m)^\{"count".*', guide.output)[0])
     assert answers["count"] == 30_000
     assert answers["functions"] == [[1, 2**40], [2], [1, 3, 2**40], 3, True, None, [2]]
     assert re.search(r"table .*no_such", answers["error"])

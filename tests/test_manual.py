@@ -15,8 +15,6 @@ EXAMPLES = ROOT / "examples"
 JOBS = [path for path in EXAMPLES.iterdir() if path.suffix in (".conf", ".yaml") and path.stem != "alerts"]
 UNFOLLOWED = [block for page in PAGES if page not in FOLLOWED for block in blocks_of(page)]
 TESTS = "".join(path.read_text() for path in (ROOT / "tests").glob("test_*.py") if path.name != "test_manual.py")
-SCRIPTS = {f"start-seatunnel-{engine}.sh": ["--engine", engine] for engine in ("flink", "spark")}
-CLUSTERS_OWN = {"--master"}
 
 
 def set_variables(culvert, text):
@@ -39,33 +37,25 @@ def check_copy(culvert, arguments):
 def check_culvert(culvert, command, *arguments):
     if command == "copy" or (command == "verify" and "://" in arguments[0]):
         check_copy(culvert, arguments)
-    elif command in ("run", "check", "--config"):
-        set_variables(culvert, (ROOT / arguments[0]).read_text())
-        engine = arguments[arguments.index("--engine") :][:2] if "--engine" in arguments else ()
-        culvert("check", "--strict", ROOT / arguments[0], *engine)
     else:
-        assert command == "spark-jar", f"nothing checks `culvert {command}`"
-    known = re.findall(r"--[\w-]+", culvert(*([] if command == "--config" else [command]), "--help").stdout)
-    assert {word for word in arguments if word.startswith("--")} <= {*known, *CLUSTERS_OWN}
+        assert command in ("run", "check"), f"nothing checks `culvert {command}`"
+        set_variables(culvert, (ROOT / arguments[0]).read_text())
+        culvert("check", "--strict", ROOT / arguments[0])
+    known = re.findall(r"--[\w-]+", culvert(command, "--help").stdout)
+    assert {word for word in arguments if word.startswith("--")} <= set(known)
 
 
 def check_shell(culvert, script):
     for program, *arguments in filter(None, commands_of(script)):
         if program == "culvert":
             check_culvert(culvert, *arguments)
-        elif program in SCRIPTS:
-            check_culvert(culvert, *arguments, *SCRIPTS[program])
         elif program == "./dev" and arguments[0] == "run":
             (culvert.folder / "examples").symlink_to(EXAMPLES)
             assert "://" not in "".join(arguments)
             culvert(*arguments[1:])
-        elif program == "./dev":
-            assert re.search(rf"(?m)^  {arguments[0]} ", (ROOT / "dev").read_text())
         else:
-            assert program == "spark-submit", f"nothing checks `{program}`"
-            assert (ROOT / arguments[-1]).name in TESTS
-            for name in re.findall(r"org\.culvert[\w.]+", script):
-                assert (ROOT / "hosts/spark/src/main/java" / f"{name.replace('.', '/')}.java").exists()
+            assert program == "./dev", f"nothing checks `{program}`"
+            assert re.search(rf"(?m)^  {arguments[0]} ", (ROOT / "dev").read_text())
 
 
 def check_hocon(culvert, text):

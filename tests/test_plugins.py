@@ -8,18 +8,10 @@ import signal
 import pytest
 from harness import KILLED, ROOT, as_csv, numbered, wait_until
 from manual_rig import Guide
-from package_rig import IN_ONE_WORKER, alone, build_example, building, compiler
-
-from servers.server import run
+from package_rig import IN_ONE_WORKER, alone, build_example, building, compile_plugin
 
 pytestmark = IN_ONE_WORKER
 PAIRS = {"type": "pairs", "path": "out"}
-
-
-def compile_plugin(installation, source, target):
-    language = ["g++", "-std=c++20"] if source.suffix == ".cpp" else ["gcc", "-std=c99", "-pedantic"]
-    flags = ["-shared", "-fPIC", "-Wall", "-Werror", f"-I{installation}/include"]
-    run([compiler(language[0]), *language[1:], *flags, source, "-o", target])
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,6 @@
 #include "io/file_system.h"
 #include "plugins/catalog.h"
 
-namespace culvert {
-inline std::vector<Path> PluginFiles() { return {}; }
-}  // namespace culvert
 namespace culvert::cluster {
 namespace {
 

@@ -100,29 +100,29 @@ std::optional<Error> ErrorFromJson(const Json& json) {
 Json ReportToJson(const RunReport& report) {
   Json tables = Json::array();
   for (const auto& table : report.tables) {
-    tables.push_back({{"names", std::tie(table.source, table.sink, table.guarantee)},
-                      {"counts", std::tie(table.read, table.written, table.filtered, table.late, table.rejected)},
+    tables.push_back({{"figures", table},
                       {"outcome", table.outcome ? Json(*table.outcome) : Json()},
                       {"error", ErrorToJson(table.error)}});
   }
   return {{"outcome", report.outcome},
           {"error", ErrorToJson(report.error)},
           {"tables", tables},
+          {"rejects_place", report.rejects_place},
+          {"lag_ms", report.lag_ms},
           {"state_kept", report.state_kept},
           {"is_repeat", report.is_repeat}};
 }
 
 RunReport ReportFromJson(const Json& json) {
   RunReport report{.outcome = json.at("outcome"), .error = ErrorFromJson(json.at("error"))};
+  json.at("rejects_place").get_to(report.rejects_place);
+  json.at("lag_ms").get_to(report.lag_ms);
   json.at("state_kept").get_to(report.state_kept);
   json.at("is_repeat").get_to(report.is_repeat);
   for (const Json& item : json.at("tables")) {
-    const auto [source, sink, guarantee] = item.at("names").get<std::array<std::string, 3>>();
-    const auto [read, written, filtered, late, rejected] = item.at("counts").get<std::array<int64_t, 5>>();
-    const Json& outcome = item.at("outcome");
-    report.tables.push_back({source, sink, guarantee, read, written, filtered, late, rejected,
-                             outcome.is_null() ? std::nullopt : std::optional(outcome.get<RunOutcome>()),
-                             ErrorFromJson(item.at("error"))});
+    TableReport& table = report.tables.emplace_back(item.at("figures").get<TableReport>());
+    if (!item.at("outcome").is_null()) table.outcome = item.at("outcome").get<RunOutcome>();
+    table.error = ErrorFromJson(item.at("error"));
   }
   return report;
 }

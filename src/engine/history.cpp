@@ -7,8 +7,6 @@
 
 namespace culvert {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TableReport, source, sink, guarantee, read, written, filtered, late,
-                                                rejected)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunRecord, id, is_finished, is_by_table, tables)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(History, memories, last_finished, runs, finished_on_host)
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/json.h"
 
 namespace culvert {
 
@@ -29,6 +30,10 @@ struct TableReport {
   std::optional<RunOutcome> outcome;  ///< With the error, if the table had a run of its own.
   std::optional<Error> error;
 };
+
+// Without its outcome and error, which the history does not keep.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TableReport, source, sink, guarantee, read, written, filtered, late,
+                                                rejected)
 
 struct RunReport {
   using Outcome = RunOutcome;
