@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/source.h"
+#include "api/one_split.h"
 
 namespace culvert {
 
@@ -21,25 +21,10 @@ class SingleStreamSource : public Source {
 
   std::unique_ptr<Enumerator> MakeEnumerator(const RunContext& /*context*/, const SourceCatalog& /*catalog*/,
                                              const Json& position) const final {
-    return std::make_unique<OneSplit>(position == true);
+    return std::make_unique<OneSplit>(position, Split::Kind::kOngoing);
   }
 
  private:
-  class OneSplit final : public Enumerator {
-   public:
-    explicit OneSplit(bool is_given) : is_given_(is_given) {}
-
-    std::variant<Split, Idle, End> Next() override {
-      if (std::exchange(is_given_, true)) return End{};
-      return Split{.kind = Split::Kind::kOngoing};
-    }
-
-    std::optional<Json> Snapshot() const override { return Json(is_given_); }
-
-   private:
-    bool is_given_;
-  };
-
   TableSchema table_;
 };
 

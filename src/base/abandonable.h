@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <thread>
 
-#include "base/error.h"
+#include "base/stopping.h"
 
 namespace culvert {
 
@@ -13,14 +13,11 @@ namespace culvert {
 /// to end by itself once `cancel` is requested, so it must own all that it touches. None starts after that.
 template <typename Work>
 auto RunAbandonably(const std::stop_token& cancel, Work work) {
-  const auto check = [&] {
-    if (cancel.stop_requested()) throw Error(Code::kTransient, "the job was stopped");
-  };
-  check();
+  ThrowIfStopped(cancel);
   std::packaged_task<decltype(work())()> task(std::move(work));
   auto result = task.get_future();
   std::thread(std::move(task)).detach();
-  while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) check();
+  while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) ThrowIfStopped(cancel);
   return result.get();
 }
 

@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <fstream>
 
 #include "base/log.h"
@@ -163,24 +162,6 @@ void AlertOfMistake(const std::vector<Plan>& plans, const Error& error, const Ru
 }
 
 }  // namespace
-
-std::stop_token StopOnSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  const std::stop_source stop;
-  std::thread([signals, stop] {
-    int number = 0;
-    sigwait(&signals, &number);
-    LogInfo("stopping; a second signal ends culvert at once");
-    stop.request_stop();
-    sigwait(&signals, &number);
-    _exit(kFailed);
-  }).detach();
-  return stop.get_token();
-}
 
 ExitCode Run(const std::vector<JobLoader>& loaders, const Overrides& overrides, RunOptions options,
              const Outlets& outlets) {

@@ -69,7 +69,7 @@ void Driver::Correspond(const Mailbox& mailbox, bool is_awaited) try {
   LogDebug("cannot reach the client: {}", error.what());
 }
 
-Mailbox::Outcome Driver::RunJob(Ticket& ticket, const Mailbox* mailbox) {
+Mailbox::Outcome Driver::RunJob(Ticket& ticket, const std::function<void()>& tend) {
   ConfigureLog(ticket.job.log_level, /*as_json=*/false);
   if (ticket.fits_cluster)
     ticket.job.spec.env.Set("parallelism", ConfigNode::String(std::to_string(std::min<size_t>(abilities_.slots, 256))));
@@ -80,8 +80,7 @@ Mailbox::Outcome Driver::RunJob(Ticket& ticket, const Mailbox* mailbox) {
     LogInfo("the savepoint's run has finished already, so there is nothing to do");
     return {.report = RunReport{.is_repeat = true}};
   }
-  const std::string job_place = JoinPath(options.state_folder, plan.identity);
-  ClusterHost host(ticket.job, job_place, abilities_, rounds_);
+  ClusterHost host(ticket.job, JoinPath(options.state_folder, plan.identity), abilities_, rounds_);
   options.host = &host;
   Observers observers({ticket.alerts_file, ticket.lineage, Version()}, options.state_folder);
   WatchedRun run(LabelOf(plan), RandomId(), observers);
@@ -90,7 +89,7 @@ Mailbox::Outcome Driver::RunJob(Ticket& ticket, const Mailbox* mailbox) {
     const std::jthread ticker([&](const std::stop_token& done) {
       const int ticks_in_second = LooksLikeUrl(options.state_folder) ? 1 : 10;
       for (int ticks = 1; SleepUntil(Clock::now() + Milliseconds(1000 / ticks_in_second), done); ++ticks) {
-        if (mailbox != nullptr) Correspond(*mailbox, ticket.is_awaited);
+        tend();
         if (ticks % ticks_in_second == 0) run.Tick();
       }
     });
@@ -99,7 +98,6 @@ Mailbox::Outcome Driver::RunJob(Ticket& ticket, const Mailbox* mailbox) {
   outcome.differs = run.differs();
   observers.Drain();
   if (!outcome.report.state_kept && outcome.report.outcome != RunOutcome::kRefused) host.RemoveTaskFiles();
-  if (mailbox == nullptr) RemoveHistory(job_place);
   return outcome;
 }
 
@@ -116,7 +114,7 @@ void Driver::RunSubmitted(const Mailbox& mailbox) {
       return *earlier;
     ticket = mailbox.ReadTicket();
     mailbox.Begin();
-    return RunJob(*ticket, &mailbox);
+    return RunJob(*ticket, [&, is_awaited = ticket->is_awaited] { Correspond(mailbox, is_awaited); });
   });
   if (ticket) Reply(mailbox, ticket->is_awaited, outcome);
   End(outcome.report);
@@ -132,7 +130,12 @@ void Driver::Reply(const Mailbox& mailbox, bool is_awaited, const Mailbox::Outco
 }
 
 void Driver::RunAlone(Ticket& ticket) {
-  End(OutcomeOf([&] { return RunJob(ticket, nullptr); }).report);
+  const auto run = [&] {
+    Mailbox::Outcome outcome = RunJob(ticket, [] {});
+    RemoveHistory(JoinPath(ticket.options.state_folder, ticket.job.MakePlan().identity));
+    return outcome;
+  };
+  End(OutcomeOf(run).report);
 }
 
 void Driver::End(const RunReport& report) {

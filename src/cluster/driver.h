@@ -24,7 +24,8 @@ class Driver {
  private:
   void RunSubmitted(const Mailbox& mailbox);
   void RunAlone(Ticket& ticket);
-  Mailbox::Outcome RunJob(Ticket& ticket, const Mailbox* mailbox);
+  /// Calls `tend` at least once a second.
+  Mailbox::Outcome RunJob(Ticket& ticket, const std::function<void()>& tend);
   /// Passes messages on, and looks for the wish to stop.
   void Correspond(const Mailbox& mailbox, bool is_awaited);
   void Reply(const Mailbox& mailbox, bool is_awaited, const Mailbox::Outcome& outcome);

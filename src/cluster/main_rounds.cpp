@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/stopping.h"
 #include "cluster/cluster_host.h"
 #include "cluster/frame_source.h"
 #include "cluster/wiring.h"
@@ -76,7 +77,7 @@ class MainRounds {
     for (size_t count = std::ranges::count_if(feed.splits(), is_finite); !feed.has_ended && !feed.is_idle;) {
       const bool has_enough = setup_.context.checkpoints && count >= splits_each_ * feed.readers.size();
       if (has_enough && feed.enumerator->Snapshot()) return;
-      if (setup_.context.cancel.stop_requested()) throw Error(Code::kTransient, "the job was stopped");
+      ThrowIfStopped(setup_.context.cancel);
       auto next = feed.enumerator->Next();
       if (auto* split = std::get_if<Split>(&next)) {
         count += is_finite(*split) ? 1 : 0;

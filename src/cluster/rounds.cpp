@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/stopping.h"
 #include "cluster/mailbox.h"
 
 namespace culvert::cluster {
@@ -9,8 +10,6 @@ namespace {
 
 /// For cancelled tasks to end. One that outlives this could write after its successor.
 constexpr std::chrono::minutes kLongestCancel{2};
-
-Error Stopped() { return {Code::kTransient, "the job was stopped"}; }
 
 /// Spark runs a sender again if its rows are lost, and that attempt may read other rows than some receivers have got.
 void CheckAttempts(const std::vector<Answer>& answers, size_t tasks) {
@@ -40,14 +39,14 @@ Request ToRequest(const std::string& briefing, Round round) {
 
 std::vector<Answer> Rounds::Run(const std::string& briefing, Round round, const std::stop_token& cancel,
                                 const std::stop_token& hurry) {
-  if (cancel.stop_requested()) throw Stopped();
+  ThrowIfStopped(cancel);
   Request request = ToRequest(briefing, std::move(round));
   const size_t tasks = request.orders.size() - std::ranges::count(request.orders, "");
   Ask(std::move(request));
   const std::stop_callback on_hurry(hurry, [&] { Post({Request::Kind::kHurry}); });
   std::unique_lock lock(mutex_);
   changed_.wait(lock, cancel, [&] { return !is_waiting_ || failure_ || has_left_; });
-  const std::optional<Error> failure = is_waiting_ ? failure_.value_or(Stopped()) : failure_;
+  const std::optional<Error> failure = is_waiting_ ? failure_.value_or(StoppedError()) : failure_;
   if (is_waiting_) {
     requests_.push_back({Request::Kind::kCancel});
     changed_.notify_all();
@@ -67,7 +66,7 @@ void Rounds::Save(std::string state, Milliseconds timeout, const std::stop_token
   Ask({Request::Kind::kSave, std::move(state)});
   std::unique_lock lock(mutex_);
   if (Await(lock, cancel, Clock::now() + timeout)) return;
-  if (cancel.stop_requested() || has_left_) throw Stopped();
+  if (cancel.stop_requested() || has_left_) throw StoppedError();
   throw Error(Code::kTransient, Formatted("no checkpoint of Flink's was completed in {} ms", timeout.count()),
               "look at the job's checkpoints in Flink, or raise checkpoint.timeout");
 }

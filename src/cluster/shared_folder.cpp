@@ -62,15 +62,4 @@ void SharedFolder::Fetch(const Path& copy, const Path& file) const {
   fs::rename(partial, file);
 }
 
-ScratchFolder::ScratchFolder() {
-  std::string name = fs::temp_directory_path() / "culvert-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) ThrowFileError("create folder", name);
-  path_ = name;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
-
 }  // namespace culvert::cluster

@@ -41,17 +41,4 @@ class SharedFolder {
   FileSystemPtr local_ = LocalFileSystem();
 };
 
-/// A private folder on this machine, which is removed with the object.
-class ScratchFolder {
- public:
-  ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  const Path& path() const { return path_; }
-
- private:
-  Path path_;
-};
-
 }  // namespace culvert::cluster

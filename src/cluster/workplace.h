@@ -5,6 +5,7 @@
 #include "engine/monitor.h"
 #include "engine/read_task.h"
 #include "engine/transform_task.h"
+#include "io/owned_folder.h"
 
 namespace culvert::cluster {
 
@@ -57,7 +58,7 @@ class Workplace {
   Stages stages_;
   Monitor& monitor_;
   SharedFolder folder_;
-  ScratchFolder scratch_;
+  OwnedFolder scratch_{CreatePrivateFolder()};
   Path copy_;
   KeptRows kept_;
   std::stop_source cancel_;

@@ -9,7 +9,9 @@
 
 #include <condition_variable>
 
+#include "api/one_split.h"
 #include "base/formatted.h"
+#include "base/stopping.h"
 #include "formats/foreign_rows.h"
 
 namespace culvert::embedding {
@@ -17,22 +19,6 @@ namespace {
 
 constexpr int64_t kMostRows = 65'536;
 constexpr std::chrono::seconds kReleaseTime{1};
-
-class OneSplit final : public Enumerator {
- public:
-  OneSplit(bool is_given, Split::Kind kind) : is_given_(is_given), kind_(kind) {}
-
-  std::variant<Split, Idle, End> Next() override {
-    if (std::exchange(is_given_, true)) return End{};
-    return Split{.kind = kind_};
-  }
-
-  std::optional<Json> Snapshot() const override { return Json(is_given_); }
-
- private:
-  bool is_given_;
-  Split::Kind kind_;
-};
 
 }  // namespace
 
@@ -44,8 +30,7 @@ class Input::Pump : public std::enable_shared_from_this<Pump> {
   std::shared_ptr<arrow::Schema> AwaitSchema(const std::stop_token& cancel) {
     std::unique_lock lock(mutex_);
     if (!std::exchange(has_thread_, true)) std::thread([self = shared_from_this()] { self->Run(); }).detach();
-    if (!changed_.wait(lock, cancel, [&] { return schema_ != nullptr || has_ended_; }))
-      throw Error(Code::kTransient, "the job was stopped");
+    if (!changed_.wait(lock, cancel, [&] { return schema_ != nullptr || has_ended_; })) throw StoppedError();
     ThrowIfFailed();
     return schema_;
   }
@@ -163,8 +148,7 @@ class Input::InputSource final : public Source {
 
   std::unique_ptr<Enumerator> MakeEnumerator(const RunContext& /*context*/, const SourceCatalog& /*catalog*/,
                                              const Json& position) const override {
-    return std::make_unique<OneSplit>(position == true,
-                                      input_.is_streaming_ ? Split::Kind::kOngoing : Split::Kind::kLengthy);
+    return std::make_unique<OneSplit>(position, input_.is_streaming_ ? Split::Kind::kOngoing : Split::Kind::kLengthy);
   }
 
   std::unique_ptr<Reader> MakeReader(const RunContext& context, const SourceCatalog& catalog) const override {

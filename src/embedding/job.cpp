@@ -8,6 +8,7 @@
 #include "base/log_listeners.h"
 #include "base/url.h"
 #include "embedding/ends.h"
+#include "io/owned_folder.h"
 #include "operations/summary.h"
 #include "plugins/catalog.h"
 
@@ -34,23 +35,6 @@ void RequireOwnArrow() {
               Formatted("this program's Arrow {} takes the place of culvert's", arrow::GetBuildInfo().version_major),
               "load libculvert.so with dlopen and RTLD_DEEPBIND");
 }
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "culvert-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) ThrowFileError("create folder", path_);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 RunReport Refusal(const std::vector<Error>& errors) {
   const Error all(errors[0].code(), Join(errors, "\n", &Error::Describe));
@@ -189,16 +173,14 @@ std::vector<Plan> Job::MakePlans() {
 }
 
 std::vector<RunReport> Job::RunPlans(std::vector<Plan>& plans) {
-  std::optional<TemporaryFolder> temporary;
+  std::optional<OwnedFolder> temporary;
   std::string& state = request_.run.state_folder;
-  if (request_.needs_no_state) state = temporary.emplace().path();
+  if (request_.needs_no_state) state = temporary.emplace(CreatePrivateFolder()).path();
   if (!LooksLikeUrl(state)) state = std::filesystem::absolute(state);
   Observers& observers = observers_.emplace(Observers::Setup{.version = Version()}, state);
   for (const Plan& plan : plans) {
-    const std::string& name = plan.settings.name;
     const std::scoped_lock lock(mutex_);
-    runs_.emplace_back(JobLabel{plan.identity, name.empty() ? plan.title : name, plan.settings.owner}, RandomId(),
-                       observers);
+    runs_.emplace_back(LabelOf(plan), RandomId(), observers);
   }
   std::vector<RunReport> reports(plans.size());
   {

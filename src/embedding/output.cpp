@@ -4,6 +4,7 @@
 #include <arrow/c/bridge.h>
 
 #include "base/formatted.h"
+#include "base/stopping.h"
 #include "formats/typed_input.h"
 
 namespace culvert::embedding {
@@ -192,7 +193,7 @@ void Output::AwaitRoom(std::unique_lock<std::mutex>& lock, size_t most_waiting, 
   while (!changed_.wait_for(lock, cancel, kPoll, may_go_on) && !cancel.stop_requested()) {
     if (stop_.stop_requested() && !changed_.wait_for(lock, cancel, kTimeAfterStop, may_go_on)) break;
   }
-  if (is_abandoned_ || !has_room()) throw Error(Code::kTransient, "the job was stopped");
+  if (is_abandoned_ || !has_room()) throw StoppedError();
 }
 
 std::shared_ptr<arrow::RecordBatch> Output::Take(const Stream* stream) {

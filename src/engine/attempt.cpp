@@ -4,6 +4,7 @@
 
 #include "base/fail_point.h"
 #include "base/log.h"
+#include "base/stopping.h"
 #include "engine/commit_task.h"
 #include "engine/revision.h"
 
@@ -28,7 +29,7 @@ void WithPatience(const std::stop_token& stop, const std::stop_source& cancel, c
   }
   if (!gave_up) return;
   LogWarning("the last checkpoint took over {} s, so the job stops without it", kLastCheckpointTime.count());
-  throw Error(Code::kTransient, "the job was stopped");
+  throw StoppedError();
 }
 
 }  // namespace

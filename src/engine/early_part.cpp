@@ -5,6 +5,7 @@
 
 #include "base/fail_point.h"
 #include "base/log.h"
+#include "base/stopping.h"
 #include "engine/read_task.h"
 #include "engine/split_queue.h"
 #include "plan/discovery.h"
@@ -39,10 +40,6 @@ class EarlyPart {
     output_.Add(output);
   }
 
-  void CheckCancel() const {
-    if (setup_.context.cancel.stop_requested()) throw Error(Code::kTransient, "the job was stopped");
-  }
-
   void ReadSource(Producer producer) {
     const Origin origin = setup_.OriginOf(producer, /*early=*/true);
     const bool has_state = HasState(setup_.plan, setup_.stages.Downstream(setup_.plan, producer, /*early=*/true));
@@ -74,7 +71,7 @@ class EarlyPart {
         output.counts.Add(Counts::kGiven, producer, table, rows->num_rows());
         lane.Push({table, std::move(rows)}, first_place_);
       });
-      CheckCancel();
+      ThrowIfStopped(setup_.context.cancel);
     }
     Finish(lane, std::move(output));
   }

@@ -48,12 +48,8 @@ JobFolder::JobFolder(const std::string& place, const std::string& identity, Acce
   if (mirror_ == nullptr) return;
   if (access == Access::kChange && !mirror_->Lease(stop)) throw AlreadyRunning(place_);
   mirror_->Pull();
-  try {
-    RefuseNewerFiles(path_, place_);
-  } catch (const Error&) {
-    fs::remove_all(path_);  // the working copy
-    throw;
-  }
+  working_copy_.emplace(path_);
+  RefuseNewerFiles(path_, place_);
 }
 
 void JobFolder::Lock() {
@@ -73,14 +69,11 @@ void JobFolder::Lock() {
 }
 
 JobFolder::~JobFolder() {
-  std::error_code ignored;
-  if (std::exchange(mirror_, nullptr) != nullptr) {
-    fs::remove_all(path_, ignored);
-  } else if (lock_ != nullptr) {  // a folder that is not empty stays
-    for (const char* name : {"rejects", "tables", "lock"}) fs::remove(path_ / name, ignored);
-    fs::remove(path_, ignored);
-    if (path_.parent_path().filename() == ".culvert") fs::remove(path_.parent_path(), ignored);
-  }
+  if (working_copy_ || lock_ == nullptr) return;
+  std::error_code ignored;  // a folder that is not empty stays
+  for (const char* name : {"rejects", "tables", "lock"}) fs::remove(path_ / name, ignored);
+  fs::remove(path_, ignored);
+  if (path_.parent_path().filename() == ".culvert") fs::remove(path_.parent_path(), ignored);
 }
 
 std::string JobFolder::Show(const Path& file) const {

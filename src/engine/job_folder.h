@@ -3,7 +3,7 @@
 #include <memory>
 #include <stop_token>
 
-#include "io/local_file.h"
+#include "io/owned_folder.h"
 
 namespace culvert {
 
@@ -35,6 +35,7 @@ class JobFolder {
   std::string place_;
   Path path_;
   std::unique_ptr<FileHandle> lock_;
+  std::optional<OwnedFolder> working_copy_;
   std::unique_ptr<StateMirror> mirror_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/stopping.h"
 #include "engine/early_part.h"
 #include "engine/read_task.h"
 
@@ -18,19 +19,14 @@ Rehearsal::Rehearsal(const Plan& plan, Binding& binding, const RunContext& conte
     : ends_(std::move(ends)),
       folder_(scratch_folder / ("culvert-" + RandomId())),
       stages_(plan, ends_),
-      kept_(folder_),
+      kept_(folder_.path()),
       bad_rows_({}, plan.settings, 0),
       setup_{plan, binding, context, {}, bad_rows_, stages_, kept_, /*is_rehearsal=*/true} {}
 
-Rehearsal::~Rehearsal() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
-}
-
 void Rehearsal::RunEarly() {
   if (!stages_.early_origins.empty()) {
-    CreateFolders(folder_);
-    std::filesystem::permissions(folder_, std::filesystem::perms::owner_all);
+    CreateFolders(folder_.path());
+    std::filesystem::permissions(folder_.path(), std::filesystem::perms::owner_all);
   }
   std::atomic<int64_t> rows_read = 0;
   RunEarlyPart(setup_, rows_read);
@@ -45,7 +41,7 @@ void Rehearsal::Read(Producer producer, int64_t first_rows, const Wants& wants, 
   Union reached = stages_.Downstream(setup_.plan, producer, /*early=*/false);
   std::erase_if(reached, [&](Producer end) { return !std::ranges::contains(ends_, end); });
   const auto is_wanted = [&](size_t table) {
-    if (setup_.context.cancel.stop_requested()) throw Error(Code::kTransient, "the job was stopped");
+    ThrowIfStopped(setup_.context.cancel);
     return std::ranges::any_of(reached, [&](Producer end) { return wants(end, table); });
   };
   const auto tables = std::views::iota(size_t{0}, CountTables(setup_.plan, setup_.binding, {producer}));

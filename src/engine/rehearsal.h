@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/transform_task.h"
+#include "io/owned_folder.h"
 
 namespace culvert {
 
@@ -13,9 +14,6 @@ class Rehearsal {
 
   /// `binding` must hold `ends` and all before them. Rows that must be kept go into a new folder in `scratch_folder`.
   Rehearsal(const Plan& plan, Binding& binding, const RunContext& context, Union ends, const Path& scratch_folder);
-  Rehearsal(const Rehearsal&) = delete;
-  Rehearsal& operator=(const Rehearsal&) = delete;
-  ~Rehearsal();
 
   /// Gives `deliver` the rows of the ends, until none are wanted, or the sources end or fall idle. It reads
   /// `first_rows` at first, so as not to meet bad rows far beyond those wanted.
@@ -30,7 +28,7 @@ class Rehearsal {
   void Read(Producer origin, int64_t first_rows, const Wants& wants, const TransformTask::Deliver& deliver);
 
   Union ends_;
-  Path folder_;
+  OwnedFolder folder_;
   Stages stages_;
   KeptRows kept_;
   DeadLetters bad_rows_;

@@ -1,5 +1,6 @@
 #include "engine/split_queue.h"
 
+#include "base/stopping.h"
 #include "engine/read_task.h"
 
 namespace culvert {
@@ -30,7 +31,7 @@ std::optional<std::pair<Split, int64_t>> SplitQueue::Next() {
 }
 
 bool SplitQueue::GoesOn() const {
-  if (context_.cancel.stop_requested()) throw Error(Code::kTransient, "culvert was stopped");
+  ThrowIfStopped(context_.cancel);
   return !has_failed_;
 }
 

@@ -11,6 +11,7 @@
 #include "base/formatted.h"
 #include "base/log.h"
 #include "engine/bind.h"
+#include "io/owned_folder.h"
 #include "verify/differ.h"
 #include "verify/repair.h"
 #include "verify/scan.h"
@@ -178,25 +179,6 @@ bool BoundSources(Plan& plan, const RunContext& context) {
   return has_stream;
 }
 
-/// A folder that only this user can read, for as long as this lives.
-class Scratch {
- public:
-  explicit Scratch(const Path& parent) : path_(parent / ("culvert-verify-" + RandomId())) {
-    CreateFolders(path_);
-    std::filesystem::permissions(path_, std::filesystem::perms::owner_all);
-  }
-  Scratch(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const Path& path() const { return path_; }
-
- private:
-  Path path_;
-};
-
 }  // namespace
 
 std::vector<TableResult> Verify(Plan& plan, const Request& given) {
@@ -206,7 +188,7 @@ std::vector<TableResult> Verify(Plan& plan, const Request& given) {
   context.checkpoints = false;
   context.max_split_rows = 0;
   context.memory_bytes /= 2;  // for each side
-  const Scratch scratch(given.scratch_folder);
+  const OwnedFolder scratch(CreatePrivateFolder(given.scratch_folder));
   Request request = given;
   request.scratch_folder = scratch.path();
   return Verifier(plan, request, context, request.lag.value_or(has_stream ? kStreamLag : Milliseconds(0))).Run();
