@@ -28,11 +28,16 @@ def compile_sources(sources: Sequence[Path], options: Sequence[str]) -> dict[Pat
     setup = PRECOMPILED.read_bytes() + library_versions()
     objects = {source: OBJECTS / f"{fingerprint(source, flags[source], setup)}.o" for source in sources}
     due = [source for source in sources if not objects[source].exists()]
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    cores = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory(dir=OBJECTS) as folder, ThreadPoolExecutor(cores) as pool:
         common = precompile([*min(known.values(), key=len), *ALWAYS, *options], folder) if due else []
 
         def compile_one(source: Path) -> None:
-            subprocess.run([*CLANG, *flags[source], *common, "-c", source, "-o", objects[source]], check=True)
+            made = Path(folder) / objects[source].name
+            subprocess.run([*CLANG, *flags[source], *common, "-c", source, "-o", made], check=True)
+            if fingerprint(source, flags[source], setup) != made.stem:
+                raise SystemExit(f"{source} has changed while it was compiled; run this again")
+            made.rename(objects[source])
 
         list(pool.map(compile_one, due))
     return objects

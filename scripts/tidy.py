@@ -15,6 +15,8 @@ from clang_setup import PRECOMPILED, ROOT, built_sources, fingerprint, library_v
 
 PASSED = Path(os.environ["CULVERT_CACHE"]) / "tidy"
 CONFIGURATION = (ROOT / ".clang-tidy").read_text() + nested_braces.configuration()
+# Every run would walk the bodies of the libraries' functions, and no check reports on them.
+WITHOUT_BODIES = ["-Xclang", "-skip-function-bodies"]
 
 
 def check(file: Path, flags: list[str], stamp: Path) -> bool:
@@ -37,7 +39,7 @@ def main() -> int:
     stamps = {file: PASSED / fingerprint(file, flags, setup) for file, flags in chosen.items()}
     due = [file for file in chosen if not stamps[file].exists()]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        common = precompile(min(chosen.values(), key=len), folder) if due else []
+        common = precompile([*min(chosen.values(), key=len), *WITHOUT_BODIES], folder) if due else []
         failed = list(pool.map(lambda file: check(file, [*chosen[file], *common], stamps[file]), due)).count(False)
     print(f"clang-tidy: {len(chosen) - failed} of {len(chosen)} files are clean", file=sys.stderr)
     return 0 if chosen and not failed else 1
