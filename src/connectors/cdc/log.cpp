@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/formatted.h"
+#include "base/wall_clock.h"
 
 namespace culvert::cdc {
 namespace {
@@ -12,11 +13,6 @@ constexpr size_t kBatchBytes = 256 << 10;
 constexpr int kStepsPerLookAtClock = 32;
 
 }  // namespace
-
-int64_t MicrosSince1970() {
-  return std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch())
-      .count();
-}
 
 Log::Log(const Capture& capture, int64_t most_rows)
     : capture_(capture),

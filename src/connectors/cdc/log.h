@@ -111,6 +111,4 @@ class LostPosition : public Error {
               "run the job with --resnapshot '*'; startup.mode=when_needed does that by itself") {}
 };
 
-int64_t MicrosSince1970();
-
 }  // namespace culvert::cdc

@@ -5,6 +5,7 @@
 
 #include "base/formatted.h"
 #include "base/log.h"
+#include "base/wall_clock.h"
 #include "connectors/cdc/column_changes.h"
 #include "connectors/cdc/output.h"
 #include "connectors/cdc/snapshot.h"

@@ -9,6 +9,7 @@
 
 #include "api/declared_schema.h"
 #include "api/single_stream_source.h"
+#include "base/log_scope.h"
 #include "connectors/builtin.h"
 #include "data/cells.h"
 
@@ -59,9 +60,8 @@ class TickReader final : public Reader {
     given_ += std::ssize(cells);
     CheckedBatch rows;
     arrow::ArrayVector arrays{BuildBytes(arrow::utf8(), cells, {rows.errors, 0})};
-    const auto now = std::chrono::floor<Milliseconds>(std::chrono::system_clock::now().time_since_epoch());
     if (table_.columns.size() > 1)
-      arrays.push_back(Unwrap(arrow::MakeArrayFromScalar(arrow::Int64Scalar(now.count()), std::ssize(cells))));
+      arrays.push_back(Unwrap(arrow::MakeArrayFromScalar(arrow::Int64Scalar(NowMs()), std::ssize(cells))));
     rows.batch.rows = arrow::RecordBatch::Make(table_.ToArrow(), std::ssize(cells), std::move(arrays));
     return rows;
   }

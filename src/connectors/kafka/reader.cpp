@@ -5,6 +5,7 @@
 
 #include "base/formatted.h"
 #include "base/log.h"
+#include "base/log_scope.h"
 #include "connectors/kafka/message_rows.h"
 #include "connectors/kafka/partitions.h"
 
@@ -95,8 +96,7 @@ class ShareReader final : public Reader {
     lag_ = {};
     if (run.messages.empty()) return Idle{};
     if (const int64_t written = rd_kafka_message_timestamp(run.messages.back(), nullptr); written >= 0) {
-      const auto now = std::chrono::floor<Milliseconds>(std::chrono::system_clock::now().time_since_epoch());
-      lag_ = std::max(now - Milliseconds(written), Milliseconds(0));
+      lag_ = Milliseconds(std::max<int64_t>(NowMs() - written, 0));
     }
     return tables_[run.cursor->table].Decode(run);
   }

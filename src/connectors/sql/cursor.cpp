@@ -5,6 +5,7 @@
 #include "api/time_span.h"
 #include "base/formatted.h"
 #include "base/log.h"
+#include "base/wall_clock.h"
 #include "data/calendar.h"
 #include "data/parse_column.h"
 #include "data/row_keys.h"
@@ -167,9 +168,8 @@ CursorStep AdvanceCursor(Connection& connection, const ReadStyle& style, const C
   if (!is_new.empty()) LogInfo("{}: reading rows with {}", whole.id.ToString(), is_new);
 
   // One row dated far ahead would otherwise hide all changes until then.
-  const auto now = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
   const std::string is_credible =
-      scale.is_time() ? name + " <= " + scale.AtTime(now.time_since_epoch().count() + kMicrosPerDay) : "";
+      scale.is_time() ? name + " <= " + scale.AtTime(MicrosSince1970() + kMicrosPerDay) : "";
   const auto highest = ReadHighest(connection, style, column, scan.from, AllOf({scan.filter, is_new, is_credible}));
   step.after.highest = highest ? highest : before.highest;
   const std::string filter = std::exchange(scan.filter, AllOf({scan.filter, is_new}));

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/formatted.h"
+#include "base/wall_clock.h"
 #include "connectors/postgres/types.h"
 #include "connectors/postgres/wal/relation.h"
 #include "connectors/postgres/wal/slot.h"
@@ -139,7 +140,7 @@ class Wal final : public cdc::Log {
   void Report() {
     std::array<char, 34> status{'r'};
     char* at = PutBigEndian(confirmed_, PutBigEndian(position_.lsn, status.data() + 1));
-    PutBigEndian(cdc::MicrosSince1970() - kEpochMicros, PutBigEndian(confirmed_, at));
+    PutBigEndian(MicrosSince1970() - kEpochMicros, PutBigEndian(confirmed_, at));
     stream_.SendMessage({status.data(), status.size()});
   }
 
