@@ -6,6 +6,7 @@
 #include "connectors/cdc/key_ranges.h"
 #include "connectors/cdc/output.h"
 #include "connectors/cdc/tables.h"
+#include "data/pick_rows.h"
 
 namespace culvert::cdc {
 namespace {
@@ -48,7 +49,7 @@ class LogReader final : public Reader {
     if (!logged->last_key.empty()) wanted = RowsUpTo(logged->rows.batch, logged->last_key);
     CheckedBatch output = ToOutput(dialect_.settings(), capture_.tables[table], catalog_.tables[table],
                                    std::move(logged->rows), logged->stamps, std::exchange(version_, version_ + rows));
-    return logged->last_key.empty() ? std::move(output) : Pick(output, wanted);
+    return logged->last_key.empty() ? std::move(output) : PickRows(output, wanted);
   }
 
   std::optional<Json> Position() const override {

@@ -103,14 +103,4 @@ CheckedBatch ToOutput(const Settings& settings, const Captured& table, const Tab
   return read;
 }
 
-CheckedBatch Pick(const CheckedBatch& rows, const std::vector<int64_t>& indexes) {
-  if (std::ssize(indexes) == rows.batch.size()) return rows;
-  CheckedBatch picked{rows.batch.Take(indexes)};
-  for (const auto& error : rows.errors) {
-    const auto found = std::ranges::lower_bound(indexes, error.row);
-    if (found != indexes.end() && *found == error.row) picked.errors.emplace_back(error).row = found - indexes.begin();
-  }
-  return picked;
-}
-
 }  // namespace culvert::cdc

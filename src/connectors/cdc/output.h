@@ -17,7 +17,4 @@ inline constexpr const char* kDeletedFlag = "_deleted";
 CheckedBatch ToOutput(const Settings& settings, const Captured& table, const TableSchema& output, CheckedBatch read,
                       const std::vector<Stamp>& stamps, int64_t version);
 
-/// The rows at `indexes`, which ascend, with their errors.
-CheckedBatch Pick(const CheckedBatch& rows, const std::vector<int64_t>& indexes);
-
 }  // namespace culvert::cdc

@@ -1,6 +1,6 @@
 #include "connectors/cdc/rewind.h"
 
-#include "connectors/cdc/output.h"
+#include "data/pick_rows.h"
 #include "data/row_keys.h"
 
 namespace culvert::cdc {
@@ -28,7 +28,7 @@ Rewind::Rewind(const Dialect& dialect, const RunContext& context, const sql::Ser
     for (int64_t row = 0; row < batch.size(); ++row) {
       if (changed.keys.emplace(keys.cells[row]).second && batch.removes(row)) existed.push_back(row);
     }
-    if (!existed.empty()) changed.old_rows.emplace_back(Pick(logged->rows, existed)).batch.kinds.clear();
+    if (!existed.empty()) changed.old_rows.emplace_back(PickRows(logged->rows, existed)).batch.kinds.clear();
   }
   if (!log->alterations().empty()) throw Error(Code::kTransient, "a table was altered just as the snapshot began");
 }
@@ -41,7 +41,7 @@ CheckedBatch Rewind::WithoutChanged(size_t table, const TableSchema& read, const
   for (int64_t row = 0; row < rows.batch.size(); ++row) {
     if (!changed->second.keys.contains(std::string(keys.cells[row]))) kept.push_back(row);
   }
-  return Pick(rows, kept);
+  return PickRows(rows, kept);
 }
 
 std::vector<CheckedBatch> Rewind::OldRows(size_t table) const {

@@ -9,6 +9,7 @@
 #include "connectors/cdc/rewind.h"
 #include "connectors/cdc/tables.h"
 #include "connectors/sql/splitter.h"
+#include "data/pick_rows.h"
 
 namespace culvert::cdc {
 namespace {
@@ -126,7 +127,7 @@ class ChunkReader final : public Reader {
     if (is_first && is_in_view_ && view.empty()) rewind_.emplace(dialect_, context_, server, capture_, mark);
     InTable(read_.id, [&] {
       for (const auto& old : rewind_ ? rewind_->OldRows(table_) : std::vector<CheckedBatch>())
-        old_rows_.push_back(Pick(old, RowsWhere(dialect_, *connection_, read_, old.batch, where_)));
+        old_rows_.push_back(PickRows(old, RowsWhere(dialect_, *connection_, read_, old.batch, where_)));
       rows_ = connection_->Read(read_, {connection_->QuoteTable(read_.id), where_}, style_);
     });
   }

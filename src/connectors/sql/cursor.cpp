@@ -8,6 +8,7 @@
 #include "base/wall_clock.h"
 #include "data/calendar.h"
 #include "data/parse_column.h"
+#include "data/pick_rows.h"
 #include "data/row_keys.h"
 
 namespace culvert::sql {
@@ -201,17 +202,14 @@ std::vector<bool> CursorSieve::Set::Holds(const Batch& rows) const {
 CursorSieve::CursorSieve(const CursorStep& step, const TableSchema& table)
     : copied_(step.copied, table), window_(step.after.window, table) {}
 
-CheckedBatch CursorSieve::Sift(CheckedBatch rows, bool is_window) const {
+CheckedBatch CursorSieve::Sift(const CheckedBatch& rows, bool is_window) const {
   const std::vector<bool> is_copied = copied_.Holds(rows.batch);
   const std::vector<bool> is_due = is_window ? window_.Holds(rows.batch) : std::vector(rows.batch.size(), true);
   std::vector<int64_t> kept;
   for (int64_t row = 0; row < rows.batch.size(); ++row) {
     if (is_due[row] && !is_copied[row]) kept.push_back(row);
   }
-  if (std::ssize(kept) == rows.batch.size()) return rows;
-  std::erase_if(rows.errors, [&](const RowError& error) { return !std::ranges::binary_search(kept, error.row); });
-  for (auto& error : rows.errors) error.row = std::ranges::lower_bound(kept, error.row) - kept.begin();
-  return {rows.batch.Take(kept), std::move(rows.errors)};
+  return PickRows(rows, kept);
 }
 
 }  // namespace culvert::sql

@@ -62,7 +62,7 @@ class CursorSieve {
  public:
   CursorSieve(const CursorStep& step, const TableSchema& table);
 
-  CheckedBatch Sift(CheckedBatch rows, bool is_window) const;
+  CheckedBatch Sift(const CheckedBatch& rows, bool is_window) const;
 
  private:
   struct Set {

@@ -123,7 +123,7 @@ class SqlReader final : public Reader {
   std::variant<CheckedBatch, Idle, End> Fetch(Clock::time_point /*deadline*/) override {
     std::optional<CheckedBatch> rows;
     InTable([&] { rows = rows_->Next(); });
-    if (rows) return sieve_ ? sieve_->Sift(std::move(*rows), is_window_) : std::move(*rows);
+    if (rows) return sieve_ ? sieve_->Sift(*rows, is_window_) : std::move(*rows);
     rows_.reset();
     return End{};
   }
