@@ -2,7 +2,7 @@
 
 #include "base/formatted.h"
 #include "connectors/clickhouse/syntax.h"
-#include "data/format_column.h"
+#include "data/format_bytes.h"
 
 namespace culvert::clickhouse {
 namespace {
@@ -37,7 +37,7 @@ std::string Nested(const Type& type, const arrow::Array& values, int64_t row) {
 
 Strings Literals(const Type& type, const arrow::Array& values) {
   const bool is_nested = arrow::is_nested(values.type_id());
-  const TextColumn texts = values.type_id() == arrow::Type::BINARY ? TextColumn{CellsOf(values)} : FormatText(values);
+  const TextColumn texts = FormatBytes(values);
   Strings literals(values.length(), "NULL");
   for (int64_t row = 0; row < values.length(); ++row) {
     if (values.IsNull(row)) continue;

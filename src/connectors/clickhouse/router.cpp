@@ -8,7 +8,7 @@
 #include "base/formatted.h"
 #include "connectors/clickhouse/decode.h"
 #include "connectors/clickhouse/syntax.h"
-#include "data/format_column.h"
+#include "data/format_bytes.h"
 
 namespace culvert::clickhouse {
 namespace {
@@ -95,8 +95,7 @@ Numbers KeysOf(Clients& clients, const Load& load, const TableSchema& table, std
       for (int64_t row = 0; row < batch.size(); ++row) keys[first + row] *= values->IsValid(row) ? 1 : 0;
       continue;
     }
-    const TextColumn texts =
-        values->type_id() == arrow::Type::BINARY ? TextColumn{CellsOf(*values)} : FormatText(*values);
+    const TextColumn texts = FormatBytes(*values);
     for (const Cell text : texts.cells) {
       const uint64_t hash = XXH64(text.data(), text.size(), 0);
       keys.push_back(load.sharding == Sharding::kModulo ? hash & INT64_MAX : Jump(hash, slots));

@@ -5,6 +5,7 @@
 #include "base/formatted.h"
 #include "data/calendar.h"
 #include "data/cast.h"
+#include "data/format_bytes.h"
 #include "io/code_points.h"
 
 namespace culvert::kafka {
@@ -17,10 +18,6 @@ constexpr int64_t kHeaderFramingBytes = 10;
 TableSchema Part(TableSchema table, const std::vector<size_t>& columns) {
   table.Project(columns);
   return table;
-}
-
-TextColumn PlainText(const arrow::Array& values) {
-  return values.type_id() == arrow::Type::BINARY ? TextColumn{CellsOf(values)} : FormatText(values);
 }
 
 int64_t BytesOf(const Record& record) {
@@ -80,7 +77,7 @@ std::vector<Cell> RecordMaker::Encode(const messages::Encoder& encoder, const st
 void RecordMaker::AddHeaders(size_t column, const Batch& batch, Records& records) const {
   const ArrayPtr values = batch.rows->column(static_cast<int>(column));
   const auto cells = [&](const arrow::Array& array) {
-    return std::move(records.storage.emplace_back(PlainText(array)).cells);
+    return std::move(records.storage.emplace_back(FormatBytes(array)).cells);
   };
   if (values->type_id() != arrow::Type::MAP) {
     for (auto [record, cell] : std::views::zip(records.items, cells(*values)))

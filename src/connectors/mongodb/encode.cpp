@@ -7,6 +7,7 @@
 #include "connectors/mongodb/client.h"
 #include "data/binary_text.h"
 #include "data/calendar.h"
+#include "data/format_bytes.h"
 #include "data/json_splitter.h"
 #include "data/parse_number.h"
 
@@ -113,7 +114,7 @@ TextColumn EncodeRows(const arrow::Array& array, const PutRow& put) {
 
 template <typename PutCell>
 TextColumn EncodeTexts(const arrow::Array& array, const PutCell& put) {
-  const TextColumn text = array.type_id() == Type::BINARY ? TextColumn{CellsOf(array)} : FormatText(array);
+  const TextColumn text = FormatBytes(array);
   return EncodeRows(array, [&](int64_t row, std::string& out) { put(text.cells[row], out); });
 }
 

@@ -1,5 +1,7 @@
 #include "connectors/odbc/dialect.h"
 
+#include "data/format_bytes.h"
+
 namespace culvert::odbc {
 namespace {
 
@@ -202,7 +204,7 @@ TextColumn Dialect::Literals(const arrow::Array& values) const {
 }
 
 TextColumn FormatForDriver(const arrow::Array& values) {
-  TextColumn text = values.type_id() == Type::BINARY ? TextColumn{CellsOf(values)} : FormatText(values);
+  TextColumn text = FormatBytes(values);
   if (!IsInstant(*values.type())) return text;
   TextColumnBuilder builder;
   for (const Cell cell : text.cells) {

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/formatted.h"
+#include "data/format_bytes.h"
 
 namespace culvert::redis {
 namespace {
@@ -14,7 +15,7 @@ constexpr int64_t kSliceBytes = 512 << 10;
 
 /// Timestamps are in ISO form, as they are in JSON.
 TextColumn FormatValue(const arrow::Array& array) {
-  if (array.type_id() != arrow::Type::TIMESTAMP) return store::FormatBytes(array);
+  if (array.type_id() != arrow::Type::TIMESTAMP) return FormatBytes(array);
   TextColumn text = FormatJson(array);
   for (Cell& cell : text.cells) cell = cell.starts_with('"') ? cell.substr(1, cell.size() - 2) : Cell();
   return text;

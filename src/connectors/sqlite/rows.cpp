@@ -6,6 +6,7 @@
 
 #include "base/formatted.h"
 #include "connectors/sqlite/catalog.h"
+#include "data/format_bytes.h"
 #include "data/parse_column.h"
 
 namespace culvert::sqlite {
@@ -80,7 +81,7 @@ class Rows final : public sql::RowStream {
 
 /// SQLite's date functions need the minutes of an offset.
 TextColumn FormatForStoring(const arrow::Array& array) {
-  TextColumn text = array.type_id() == Type::BINARY ? TextColumn{CellsOf(array)} : FormatText(array);
+  TextColumn text = FormatBytes(array);
   if (!IsInstant(*array.type())) return text;
   TextColumnBuilder builder;
   for (const Cell cell : text.cells) {

@@ -5,6 +5,7 @@
 #include "api/placeholders.h"
 #include "base/formatted.h"
 #include "data/calendar.h"
+#include "data/format_bytes.h"
 #include "data/parse_time.h"
 #include "formats/time_pattern.h"
 
@@ -138,10 +139,6 @@ TextColumn NamePattern::Format(const arrow::RecordBatch& rows) const {
   TextColumn names = builder.Finish(nullptr);
   for (const int64_t row : nameless) names.cells[row] = {};
   return names;
-}
-
-TextColumn FormatBytes(const arrow::Array& array) {
-  return array.type_id() == arrow::Type::BINARY ? TextColumn{CellsOf(array)} : FormatText(array);
 }
 
 void AppendEscaped(std::string_view text, std::string_view special, std::string& out) {

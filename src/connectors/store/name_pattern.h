@@ -43,9 +43,6 @@ struct NamePattern {
   TextColumn Format(const arrow::RecordBatch& rows) const;
 };
 
-/// Like FormatText, but bytes stand as they are.
-TextColumn FormatBytes(const arrow::Array& array);
-
 /// `text` with a backslash before each of the characters `special`.
 void AppendEscaped(std::string_view text, std::string_view special, std::string& out);
 
