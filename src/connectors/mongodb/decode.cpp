@@ -11,6 +11,7 @@
 #include "data/calendar.h"
 #include "data/format_column.h"
 #include "data/parse_column.h"
+#include "data/uuid_text.h"
 #include "formats/time_pattern.h"
 
 namespace culvert::mongodb {
@@ -89,10 +90,7 @@ bool AppendPlain(Value value, std::string& out) {
   } else if (value.type == BSON_TYPE_OID) {
     AppendHex(value.bytes, out);
   } else if (bit == kUuid) {
-    for (size_t at = 5; const size_t size : {4, 2, 2, 2, 6}) {
-      if (at > 5) out += '-';
-      AppendHex(value.bytes.substr(std::exchange(at, at + size), size), out);
-    }
+    AppendUuid(value.bytes.substr(5), out);
   } else if (value.type == BSON_TYPE_BINARY) {
     out += EncodeBase64(value.bytes.substr(5));
   } else {

@@ -1,6 +1,7 @@
 #include "connectors/mysql/binlog/dump.h"
 
 #include "base/formatted.h"
+#include "io/bytes.h"
 
 namespace culvert::mysql {
 namespace {
@@ -58,14 +59,14 @@ class DumpLink final : public Link {
       const std::string gtids = from.gtids.Encode();
       for (const auto& [number, size] :
            {std::pair<uint64_t, size_t>{flags, 2}, {server_id, 4}, {0, 4}, {kFirstOffset, 8}, {gtids.size(), 4}})
-        AppendNumber(number, size, request);
+        AppendLittleEndian(number, size, request);
       request += gtids;
     } else {
       if (from.by_gtid)
         client_.Query("SET @slave_gtid_strict_mode = 1, @slave_connect_state = " + Literal(from.gtids.ToString()));
       for (const auto& [number, size] :
            {std::pair<uint64_t, size_t>{from.by_gtid ? kFirstOffset : from.offset, 4}, {flags, 2}, {server_id, 4}})
-        AppendNumber(number, size, request);
+        AppendLittleEndian(number, size, request);
       if (!from.by_gtid) request += from.file;
     }
     MYSQL* handle = client_.handle();

@@ -8,6 +8,7 @@
 #include "connectors/mysql/binlog/bytes.h"
 #include "data/binary_text.h"
 #include "data/uuid_text.h"
+#include "io/bytes.h"
 
 namespace culvert::mysql {
 namespace {
@@ -19,10 +20,6 @@ std::string UuidText(const std::array<char, 16>& bytes) {
 }
 
 }  // namespace
-
-void AppendNumber(uint64_t number, size_t size, std::string& out) {
-  for (size_t i = 0; i < size; ++i) out += static_cast<char>(number >> (8 * i));
-}
 
 Gtid Gtid::OfMariaDb(uint32_t domain, uint32_t server, uint64_t number) {
   Gtid gtid{.number = number, .mariadb_server = server};
@@ -108,12 +105,12 @@ std::string GtidSet::ToString() const {
 
 std::string GtidSet::Encode() const {
   std::string bytes;
-  AppendNumber(sources_.size(), 8, bytes);
+  AppendLittleEndian(sources_.size(), 8, bytes);
   for (const auto& [source, numbers] : sources_) {
-    AppendNumber(numbers.ranges.size(), 8, bytes.append(source.data(), source.size()));
+    AppendLittleEndian(numbers.ranges.size(), 8, bytes.append(source.data(), source.size()));
     for (const auto& [first, last] : numbers.ranges) {
-      AppendNumber(first, 8, bytes);
-      AppendNumber(last + 1, 8, bytes);
+      AppendLittleEndian(first, 8, bytes);
+      AppendLittleEndian(last + 1, 8, bytes);
     }
   }
   return bytes;

@@ -66,7 +66,4 @@ struct Position {
 void to_json(Json& json, const Position& position);
 void from_json(const Json& json, Position& position);
 
-/// Appends the lowest `size` bytes of the number, lowest first.
-void AppendNumber(uint64_t number, size_t size, std::string& out);
-
 }  // namespace culvert::mysql
