@@ -8,6 +8,7 @@
 #include "connectors/clickhouse/inserter.h"
 #include "connectors/clickhouse/literals.h"
 #include "connectors/clickhouse/syntax.h"
+#include "connectors/store/gathering_writer.h"
 #include "data/row_keys.h"
 
 namespace culvert::clickhouse {
@@ -44,32 +45,14 @@ Strings KeyConditions(const Insertion& keys, const Batch& all) {
   return conditions;
 }
 
-class ChangeWriter final : public Writer {
+class ChangeWriter final : public store::GatheringWriter {
  public:
   ChangeWriter(const SinkSettings& settings, const RunContext& context, const SinkPlan& plan, RejectSink& rejects)
-      : inserter_(settings, context, plan), rejects_(rejects), piece_bytes_(context.PieceBytes()) {}
-
-  void Write(const Batch& batch) override {
-    // Not after the old half of an update, which alone would delete the row for a moment.
-    if (waiting_bytes_ >= (is_mid_update_ ? 2 : 1) * piece_bytes_) Flush();
-    is_mid_update_ = batch.kind(batch.size() - 1) == RowKind::kUpdateBefore;
-    waiting_[batch.table].push_back(batch);
-    waiting_bytes_ += batch.Bytes();
-  }
-
-  void Flush() override {
-    for (const auto& [target, batches] : std::exchange(waiting_, {})) Store(target, batches);
-    waiting_bytes_ = 0;
-  }
-
-  std::vector<Json> Prepare() override {
-    Flush();
-    return {};
-  }
+      : GatheringWriter(context), inserter_(settings, context, plan), rejects_(rejects) {}
 
  private:
-  void Store(size_t target, const std::vector<Batch>& batches) {
-    Insertion rows = inserter_.Whole(target);
+  void Store(std::span<const Batch> batches, const Batch* /*next*/) override {
+    Insertion rows = inserter_.Whole(batches.front().table);
     const Load& load = rows.load;
     Insertion keys{load, rows.table, rows.table.IndexesOf(rows.table.primary_key)};
     const Batch all = batches.size() == 1 ? batches[0] : Concatenate(batches);
@@ -125,10 +108,6 @@ class ChangeWriter final : public Writer {
 
   Inserter inserter_;
   RejectSink& rejects_;
-  int64_t piece_bytes_;
-  std::map<size_t, std::vector<Batch>> waiting_;
-  int64_t waiting_bytes_ = 0;
-  bool is_mid_update_ = false;
   std::set<std::string> looked_at_;
   int64_t version_ = 0;
 };

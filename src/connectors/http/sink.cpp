@@ -8,6 +8,7 @@
 #include "connectors/http/client.h"
 #include "connectors/http/plugins.h"
 #include "connectors/http/template.h"
+#include "connectors/store/direct_writer.h"
 #include "data/format_column.h"
 
 namespace culvert::http {
@@ -241,19 +242,6 @@ class Sender final : public PieceLoader {
   int64_t room_ = 0;
 };
 
-class SendingWriter final : public Writer {
- public:
-  SendingWriter(const Settings& settings, const RunContext& context, const SinkPlan& plan, RejectSink& rejects)
-      : sender_(settings, context, plan), rejects_(rejects) {}
-
-  void Write(const Batch& batch) override { sender_.Apply({}, {&batch, 1}, rejects_); }
-  std::vector<Json> Prepare() override { return {}; }
-
- private:
-  Sender sender_;
-  RejectSink& rejects_;
-};
-
 /// The receiver cannot be asked what it has, so a run that may have sent anything is resumed and never started over.
 class SentForGood final : public NothingToCommit {
  public:
@@ -309,7 +297,7 @@ class HttpSink final : public Sink {
 
   std::unique_ptr<Writer> MakeWriter(const RunContext& context, const SinkPlan& plan,
                                      RejectSink& rejects) const override {
-    return std::make_unique<SendingWriter>(settings_, context, plan, rejects);
+    return std::make_unique<store::DirectWriter>(MakePieceLoader(context, plan), rejects);
   }
 
   std::unique_ptr<PieceLoader> MakePieceLoader(const RunContext& context, const SinkPlan& plan) const override {

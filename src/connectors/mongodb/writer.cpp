@@ -6,6 +6,7 @@
 #include "base/fail_point.h"
 #include "base/formatted.h"
 #include "connectors/mongodb/load.h"
+#include "connectors/store/direct_writer.h"
 #include "data/row_keys.h"
 
 namespace culvert::mongodb {
@@ -230,24 +231,11 @@ class Loader final : public PieceLoader {
   std::vector<CheckedBatch> refused_;
 };
 
-class DocumentWriter final : public Writer {
- public:
-  DocumentWriter(const SinkSettings& settings, const RunContext& context, const SinkPlan& plan, RejectSink& rejects)
-      : loader_(settings, context, plan), rejects_(rejects) {}
-
-  void Write(const Batch& batch) override { loader_.Apply({}, {&batch, 1}, rejects_); }
-  std::vector<Json> Prepare() override { return {}; }
-
- private:
-  Loader loader_;
-  RejectSink& rejects_;
-};
-
 }  // namespace
 
 std::unique_ptr<Writer> MakeWriter(const SinkSettings& settings, const RunContext& context, const SinkPlan& plan,
                                    RejectSink& rejects) {
-  return std::make_unique<DocumentWriter>(settings, context, plan, rejects);
+  return std::make_unique<store::DirectWriter>(MakePieceLoader(settings, context, plan), rejects);
 }
 
 std::unique_ptr<PieceLoader> MakePieceLoader(const SinkSettings& settings, const RunContext& context,

@@ -6,6 +6,7 @@
 #include "connectors/sql/loader.h"
 #include "connectors/sql/register.h"
 #include "connectors/sql/targets.h"
+#include "connectors/store/gathering_writer.h"
 
 namespace culvert::sql {
 namespace {
@@ -46,43 +47,20 @@ constexpr Option kCustomSql{.key = "custom_sql",
                             .help = "Run once for each existing table, before its rows, under CUSTOM_PROCESSING."};
 
 /// Gathers rows into transactions of one piece's size.
-class SqlWriter final : public Writer {
+class SqlWriter final : public store::GatheringWriter {
  public:
   SqlWriter(const SinkSettings& settings, const RunContext& context, const SinkPlan& plan, RejectSink& rejects)
-      : loader_(settings, context, plan), rejects_(rejects), piece_bytes_(context.PieceBytes()) {}
-
-  void Write(const Batch& batch) override {
-    // Not after the old half of an update, which alone would delete the row for a moment.
-    if (waiting_bytes_ >= (is_mid_update_ ? 2 : 1) * piece_bytes_) {
-      // There is no need to wait for the disk if this batch's commit, at the latest in Prepare, will.
-      Store(/*lazily=*/loader_.AlwaysInserts(batch.table, rejects_));
-    }
-    is_mid_update_ = batch.kind(batch.size() - 1) == RowKind::kUpdateBefore;
-    waiting_[batch.table].push_back(batch);
-    waiting_bytes_ += batch.Bytes();
-  }
-
-  void Flush() override { Store(/*lazily=*/false); }
-
-  std::vector<Json> Prepare() override {
-    Store(/*lazily=*/false);
-    return {};
-  }
+      : GatheringWriter(context), loader_(settings, context, plan), rejects_(rejects) {}
 
  private:
-  void Store(bool lazily) {
-    loader_.set_lazy(lazily);
-    for (const auto& batches : std::views::values(waiting_)) loader_.Apply({}, batches, rejects_);
-    waiting_.clear();
-    waiting_bytes_ = 0;
+  void Store(std::span<const Batch> batches, const Batch* next) override {
+    // There is no need to wait for the disk if the next batch's commit will.
+    loader_.set_lazy(next != nullptr && loader_.AlwaysInserts(next->table, rejects_));
+    loader_.Apply({}, batches, rejects_);
   }
 
   Loader loader_;
   RejectSink& rejects_;
-  int64_t piece_bytes_;
-  std::map<size_t, std::vector<Batch>> waiting_;
-  int64_t waiting_bytes_ = 0;
-  bool is_mid_update_ = false;
 };
 
 class SqlSink final : public Sink, public VerifiableSink, public ScheduledSink {
