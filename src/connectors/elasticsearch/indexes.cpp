@@ -7,6 +7,7 @@
 #include "connectors/elasticsearch/load.h"
 #include "connectors/elasticsearch/mapping.h"
 #include "connectors/elasticsearch/scroll.h"
+#include "connectors/store/traded_names.h"
 
 namespace culvert::elasticsearch {
 namespace {
@@ -149,14 +150,9 @@ struct Edit {
 
 Edit EditFor(const TableChange& change, const TableSchema& before, const TableSchema& after,
              const TableSchema& stored) {
+  store::RefuseTradedNames(change, before, after);
   Edit edit;
-  for (const auto& [name, old_name] : change.renamed) {
-    if (std::ranges::contains(before.ColumnNames(), name)) {
-      throw Error(Code::kFailed, Formatted("columns of '{}' have taken each other's names", after.id.ToString()),
-                  "copy the table again with --resnapshot " + after.id.ToString());
-    }
-    edit.new_names[old_name] = name;
-  }
+  for (const auto& [name, old_name] : change.renamed) edit.new_names[old_name] = name;
   for (const auto& [name, value] : change.added) {
     if (value->IsValid(0) || stored.Find(name))  // it may be left from a dropped column
       edit.values[name] = FormatJson(*value, after.columns[after.IndexOf(name)].meaning).cells[0];

@@ -6,6 +6,7 @@
 #include "base/fail_point.h"
 #include "base/formatted.h"
 #include "connectors/mongodb/load.h"
+#include "connectors/store/traded_names.h"
 
 namespace culvert::mongodb {
 namespace {
@@ -122,16 +123,11 @@ class CollectionCommitter final : public NothingToCommit {
 
 void EditDocuments(Client& client, const Collection& collection, const TableChange& change, const TableSchema& before,
                    const TableSchema& after, Inexact inexact) {
+  store::RefuseTradedNames(change, before, after);
   Document renamed;
   Document added;
   Document dropped;
-  for (const auto& [name, old_name] : change.renamed) {
-    if (std::ranges::contains(before.ColumnNames(), name)) {
-      throw Error(Code::kFailed, Formatted("columns of '{}' have taken each other's names", after.id.ToString()),
-                  "copy the table again with --resnapshot " + after.id.ToString());
-    }
-    renamed.AddText(old_name, name);
-  }
+  for (const auto& [name, old_name] : change.renamed) renamed.AddText(old_name, name);
   for (const auto& [name, value] : change.added) {
     const EncodedColumn encoded(after.columns[after.IndexOf(name)], *value, inexact);
     if (!encoded.problem(0).empty())
