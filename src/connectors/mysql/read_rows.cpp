@@ -1,8 +1,8 @@
 
-#include "base/formatted.h"
 #include "connectors/mysql/dates.h"
 #include "connectors/mysql/rows.h"
 #include "connectors/mysql/types.h"
+#include "connectors/sql/statements.h"
 #include "data/batch_size.h"
 #include "data/calendar.h"
 #include "data/cast.h"
@@ -182,11 +182,9 @@ class BinaryRowStream final : public sql::RowStream {
 std::unique_ptr<sql::RowStream> Read(Client& client, const TableSchema& table, const sql::Selection& selection,
                                      const sql::ReadStyle& style) {
   // The server may drop the ORDER BY of a query inside another, so one that needs nothing around it runs as it is.
-  const std::string sql = !selection.verbatim.empty()
-                              ? selection.verbatim
-                              : Formatted("SELECT {} FROM {}{}{}", QuoteAll(table.ColumnNames()), selection.from,
-                                          selection.where.empty() ? "" : " WHERE ", selection.where);
-  return std::make_unique<BinaryRowStream>(client, sql, table, style.zero_dates_are_null);
+  const std::string query =
+      !selection.verbatim.empty() ? selection.verbatim : sql::SelectStatement(QuoteAll(table.ColumnNames()), selection);
+  return std::make_unique<BinaryRowStream>(client, query, table, style.zero_dates_are_null);
 }
 
 }  // namespace culvert::mysql

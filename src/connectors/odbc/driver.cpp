@@ -8,12 +8,12 @@
 #include "connectors/odbc/catalog.h"
 #include "connectors/odbc/dialect.h"
 #include "connectors/odbc/rows.h"
+#include "connectors/sql/statements.h"
 
 namespace culvert::odbc {
 namespace {
 
-/// No SQL for this is common to databases, and the model may not exist yet, so Query carries it out.
-constexpr std::string_view kCreateLike = "-- a table, and the one to create it like: ";
+using sql::kCreateLike;
 
 bool IsKey(const TableSchema& table, const std::string& name) { return std::ranges::contains(table.primary_key, name); }
 
@@ -120,8 +120,7 @@ class OdbcConnection final : public sql::Connection {
     });
     const std::string query = !selection.verbatim.empty() && columns == QuoteAll(table.ColumnNames())
                                   ? selection.verbatim
-                                  : Formatted("SELECT {} FROM {}{}{}", columns, selection.from,
-                                              selection.where.empty() ? "" : " WHERE ", selection.where);
+                                  : sql::SelectStatement(columns, selection);
     return ReadRows(link_, table, query, fetch_rows_, dialect_.can_refetch);
   }
 
@@ -155,6 +154,7 @@ class OdbcConnection final : public sql::Connection {
                   dialect_.TextLiteral(name)));
   }
 
+  /// No SQL for this is common to databases, and the model may not exist yet.
   std::string CreateLike(const TableId& table, const TableId& model) const override {
     return Formatted("{}{}", kCreateLike, Json(std::vector{table, model}).dump());
   }

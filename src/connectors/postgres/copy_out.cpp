@@ -4,6 +4,7 @@
 #include "connectors/postgres/copy.h"
 #include "connectors/postgres/types.h"
 #include "connectors/postgres/wire_cursor.h"
+#include "connectors/sql/statements.h"
 #include "data/batch_size.h"
 #include "data/calendar.h"
 #include "data/parse_column.h"
@@ -197,9 +198,8 @@ class CopyStream final : public sql::RowStream {
 
 std::unique_ptr<sql::RowStream> CopyOut(Client& client, const TableSchema& table, const sql::Selection& selection,
                                         bool native_values) {
-  client.StartCopy(Formatted("COPY (SELECT {} FROM {}{}{}) TO STDOUT (FORMAT binary)",
-                             Join(table.columns, ", ", SelectExpression), selection.from,
-                             selection.where.empty() ? "" : " WHERE ", selection.where));
+  client.StartCopy(Formatted("COPY ({}) TO STDOUT (FORMAT binary)",
+                             sql::SelectStatement(Join(table.columns, ", ", SelectExpression), selection)));
   return std::make_unique<CopyStream>(client, table, native_values);
 }
 

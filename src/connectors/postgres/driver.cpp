@@ -7,6 +7,7 @@
 #include "connectors/postgres/catalog.h"
 #include "connectors/postgres/copy.h"
 #include "connectors/postgres/types.h"
+#include "connectors/sql/statements.h"
 
 namespace culvert::postgres {
 namespace {
@@ -145,17 +146,9 @@ class PostgresConnection final : public sql::Connection {
   }
 
   void InsertFrom(const TableSchema& table, const TableId& from, bool upsert) override {
-    std::string sql = Formatted("INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE SELECT {1} FROM {2}",
-                                QuoteTable(table.id), QuoteAll(table.ColumnNames()), QuoteTable(from));
-    Strings updates;
-    for (const auto& column : table.columns) {
-      if (!std::ranges::contains(table.primary_key, column.name))
-        updates.push_back(Formatted("{0} = excluded.{0}", Quote(column.name)));
-    }
-    if (upsert)
-      sql += Formatted(" ON CONFLICT ({}) DO {}{}", QuoteAll(table.primary_key),
-                       updates.empty() ? "NOTHING" : "UPDATE SET ", Join(updates, ", "));
-    Execute(sql);
+    Execute(Formatted("INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE SELECT {1} FROM {2}{3}", QuoteTable(table.id),
+                      QuoteAll(table.ColumnNames()), QuoteTable(from),
+                      upsert ? sql::OnConflictClause(*this, table) : ""));
   }
 
   void AdvanceSequences(const TableSchema& table) override { postgres::AdvanceSequences(client_, table); }

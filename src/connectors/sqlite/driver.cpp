@@ -1,17 +1,17 @@
 #include "connectors/sqlite/driver.h"
 
-#include <algorithm>
-
 #include "base/formatted.h"
+#include "connectors/sql/statements.h"
 #include "connectors/sqlite/catalog.h"
 #include "connectors/sqlite/rows.h"
 
 namespace culvert::sqlite {
 namespace {
 
-// SQLite lacks these two statements of the shared sink, so Query carries them out.
+using sql::kCreateLike;
+
+/// SQLite lacks this statement of the shared sink, so Query carries it out.
 constexpr std::string_view kTruncate = "TRUNCATE TABLE ";
-constexpr std::string_view kCreateLike = "-- a table, and the one to create it like: ";
 
 /// A file is one database, so the one that a job names is not looked at.
 class SqliteConnection final : public sql::Connection {
@@ -81,9 +81,7 @@ class SqliteConnection final : public sql::Connection {
 
   std::unique_ptr<sql::RowStream> Read(const TableSchema& table, const sql::Selection& selection,
                                        const sql::ReadStyle& /*style*/) override {
-    return sqlite::Read(database_, table,
-                        Formatted("SELECT {} FROM {}{}{}", QuoteAll(table.ColumnNames()), selection.from,
-                                  selection.where.empty() ? "" : " WHERE ", selection.where));
+    return sqlite::Read(database_, table, sql::SelectStatement(QuoteAll(table.ColumnNames()), selection));
   }
 
   Strings CreateStatements(const TableSchema& table) override { return {CreateStatement(table)}; }
@@ -123,7 +121,8 @@ class SqliteConnection final : public sql::Connection {
   }
 
   void Upsert(const TableSchema& table, const Batch& batch) override {
-    RunForEachRow(database_, database_.Prepare(Insertion(table) + Values(table) + OnConflict(table)), table, batch);
+    RunForEachRow(database_, database_.Prepare(Insertion(table) + Values(table) + sql::OnConflictClause(*this, table)),
+                  table, batch);
   }
 
   void Delete(const TableSchema& table, const Batch& batch) override {
@@ -136,7 +135,7 @@ class SqliteConnection final : public sql::Connection {
 
   void InsertFrom(const TableSchema& table, const TableId& from, bool upsert) override {
     Execute(Formatted("{} SELECT {} FROM {} WHERE true{}", Insertion(table), QuoteAll(table.ColumnNames()),
-                      QuoteTable(from), upsert ? OnConflict(table) : ""));
+                      QuoteTable(from), upsert ? sql::OnConflictClause(*this, table) : ""));
   }
 
   void AdvanceSequences(const TableSchema& /*table*/) override {}  // row ids follow inserted keys by themselves
@@ -149,15 +148,6 @@ class SqliteConnection final : public sql::Connection {
 
   static std::string Values(const TableSchema& table) {
     return Formatted(" VALUES ({})", Join(Strings(table.columns.size(), "?"), ", "));
-  }
-
-  std::string OnConflict(const TableSchema& table) const {
-    Strings others = table.ColumnNames();
-    std::erase_if(others, [&](const std::string& name) { return std::ranges::contains(table.primary_key, name); });
-    const std::string changes =
-        Join(others, ", ", [&](const std::string& name) { return Formatted("{0} = excluded.{0}", Quote(name)); });
-    return Formatted(" ON CONFLICT ({}) DO {}", QuoteAll(table.primary_key),
-                     others.empty() ? "NOTHING" : "UPDATE SET " + changes);
   }
 
   std::string Adding(const TableSchema& table, const std::string& name, const Column& like,
