@@ -122,6 +122,13 @@ def test_a_file_that_is_missing_or_no_database_is_an_error_and_is_not_made(culve
     assert [name for name in culvert.files() if name.endswith(".db")] == ["text.db"]
 
 
+def test_check_says_in_words_how_a_replacement_gets_its_shadow(culvert, store):
+    culvert("copy", numbers(culvert, 1)["path"], store.url, "--to-table", "t")
+    sink = {"type": "sqlite", "url": store.url, "table": "t", "mode": "replace"}
+    shown = culvert("check", "--connect", culvert.job(numbers(culvert, 1), sink)).stdout
+    assert '-- create "_culvert_RUNs0_0" with the columns and keys of "t";' in shown.splitlines()
+
+
 def test_modes_keep_the_table_and_its_views(culvert, store):
     def copy(count, start, *more, **keywords):
         return culvert(

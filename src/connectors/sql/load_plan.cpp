@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "connectors/sql/ledger.h"
 #include "connectors/sql/row_statement.h"
+#include "connectors/sql/statements.h"
 #include "connectors/sql/targets.h"
 
 namespace culvert::sql {
@@ -174,6 +175,17 @@ class LoadPlanner {
     }
   }
 
+  void ShowCreation(const Load& load) {
+    plan_.statements.append_range(load.create_model);
+    for (const auto& statement : load.create) {
+      plan_.statements.push_back(statement.starts_with(kCreateLike)
+                                     ? Formatted("-- create {} with the columns and keys of {}",
+                                                 connection_->QuoteTable(load.into),
+                                                 connection_->QuoteTable(load.table))
+                                     : statement);
+    }
+  }
+
   void PlanTable(size_t index) {
     CheckName(index);
     const TableId& name = names_[index];
@@ -223,8 +235,7 @@ class LoadPlanner {
       load.rewritable = !table.keys.empty() && !existing->has_triggers &&
                         std::ranges::all_of(table.columns, is_given) && !connection_->IsReferenced(name);
     }
-    if (load.leads) plan_.statements.append_range(load.create_model);
-    if (load.leads) plan_.statements.append_range(load.create);
+    if (load.leads) ShowCreation(load);
     if (!load.custom_sql.empty()) plan_.statements.push_back(load.custom_sql);
     plan_.targets.push_back(std::move(target));
     loads_.loads.push_back(std::move(load));
