@@ -2,8 +2,8 @@
 
 #include <stop_token>
 
-#include "api/options.h"
 #include "connectors/mongodb/document.h"
+#include "connectors/mongodb/endpoint.h"
 
 namespace culvert::mongodb {
 
@@ -13,17 +13,6 @@ inline constexpr const char* kIdField = "_id";
 inline constexpr const char* kRawType = "bson";
 /// That of a text column of ObjectIds in hexadecimal.
 inline constexpr const char* kObjectIdType = "objectId";
-
-struct Endpoint {
-  std::string uri;
-  std::string hosts;
-  std::string database;  ///< In a sink it may hold placeholders.
-  int64_t timeout_ms = 0;
-  bool is_seatunnel = false;
-
-  static OptionTable Table();
-  static Endpoint From(const Options& options);
-};
 
 struct Collection {
   std::string database;
