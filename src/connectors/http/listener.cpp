@@ -11,7 +11,7 @@
 #include "api/time_span.h"
 #include "base/formatted.h"
 #include "base/log.h"
-#include "connectors/http/pages.h"
+#include "connectors/http/body_rows.h"
 #include "connectors/http/plugins.h"
 #include "connectors/store/one_log.h"
 #include "formats/messages/messages.h"

@@ -3,54 +3,9 @@
 #include <mutex>
 
 #include "connectors/http/client.h"
-#include "connectors/http/cursor.h"
+#include "connectors/http/query.h"
 
 namespace culvert::http {
-
-struct Paging {
-  enum class Kind { kNone, kLink, kPage, kOffset, kCursor };
-
-  Kind kind = Kind::kLink;
-  std::string param;
-  bool is_in_body = false;
-  int64_t start = 0;
-  std::string size_param;
-  int64_t size = 0;
-  std::string next_path;  ///< Of the next cursor or link, in the answer.
-  std::string more_path;  ///< Of a flag that is false on the last page.
-  int64_t most_pages = 0;
-  int64_t full_page_rows = 0;  ///< SeaTunnel's rule: a shorter page is the last.
-};
-
-/// Where the rows are in a body.
-struct RowPlace {
-  bool is_text = false;  ///< A row is a whole body, or a line.
-  bool by_line = false;
-  std::string path;
-  std::map<std::string, std::string> columns;  ///< Paths to lists, which side by side are the rows.
-};
-
-/// What the source asks for, and how it goes on from one answer to the next.
-struct Query {
-  Endpoint endpoint;
-  std::string method;
-  std::string body;
-  RowPlace rows;
-  Paging paging;
-  CursorSettings cursor;
-
-  static OptionTable Table();
-  static Query From(const Options& options);
-
-  /// Host and path, for messages.
-  std::string Place() const;
-};
-
-/// A JSONPath, which may leave out its `$.`; empty for null.
-std::string CheckedPath(const ConfigNode* written);
-
-/// The rows of a body as JSON texts, or for `is_text` as they are. They point into it or `store`. Throws Code::kData.
-std::vector<Cell> FindRows(const RowPlace& place, std::string_view body, CellStore& store);
 
 /// How far one pass over all pages has come.
 struct Bookmark {

@@ -1,8 +1,7 @@
-// The source's options.
+#include "connectors/http/query.h"
 
 #include "api/declared_schema.h"
 #include "base/formatted.h"
-#include "connectors/http/pages.h"
 #include "connectors/http/template.h"
 
 namespace culvert::http {
@@ -99,17 +98,6 @@ void CheckNames(const Options& options, const Query& query) {
 }
 
 }  // namespace
-
-std::string CheckedPath(const ConfigNode* written) {
-  if (written == nullptr) return {};
-  std::string path = written->text.starts_with('$') ? written->text : "$." + written->text;
-  try {
-    const JsonPath checked(path);
-  } catch (const Error& error) {
-    throw error.At(written->where);
-  }
-  return path;
-}
 
 OptionTable Query::Table() {
   return Endpoint::Table() + OptionTable{kMethod, kBody, kFormat, kByLine, kRowsPath, kColumns, kPaging, kOldPaging} +
