@@ -1,4 +1,4 @@
-// Covers: src/connectors/mysql/binlog/[abct]*.cpp src/connectors/mysql/binlog/packed_values.cpp
+// Covers: src/connectors/mysql/binlog/[abcjt]*.cpp src/connectors/mysql/binlog/packed_decimal.cpp
 // src/connectors/mysql/binlog/statement.cpp src/connectors/mysql/binlog/values.cpp src/connectors/cdc/log.cpp
 #include "connectors/mysql/binlog/binlog.h"
 

@@ -6,7 +6,8 @@
 
 #include "base/formatted.h"
 #include "connectors/mysql/binlog/column_type.h"
-#include "connectors/mysql/binlog/packed_values.h"
+#include "connectors/mysql/binlog/json_text.h"
+#include "connectors/mysql/binlog/packed_decimal.h"
 #include "connectors/mysql/dates.h"
 #include "data/cast.h"
 #include "data/parse_column.h"

@@ -1,4 +1,3 @@
-// The stored forms of decimals and JSON documents.
 #pragma once
 
 #include <algorithm>
@@ -40,8 +39,5 @@ class PackedDecimal {
   size_t size_ = 0;
   int scale_;
 };
-
-/// The text that the server prints for a document.
-std::string JsonText(std::string_view document);
 
 }  // namespace culvert::mysql

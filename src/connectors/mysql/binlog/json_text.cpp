@@ -1,4 +1,4 @@
-#include "connectors/mysql/binlog/packed_values.h"
+#include "connectors/mysql/binlog/json_text.h"
 
 #include <mysql.h>
 
@@ -8,6 +8,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "connectors/mysql/binlog/packed_decimal.h"
 #include "data/binary_text.h"
 
 namespace culvert::mysql {
@@ -179,27 +180,6 @@ class JsonPrinter {
 };
 
 }  // namespace
-
-PackedDecimal::PackedDecimal(int precision, int scale) : scale_(scale) {
-  constexpr int kMostDigits = 81;
-  if (precision < 1 || precision > kMostDigits || scale > precision) ThrowUndecodable();
-  const auto add = [&](int digits) {
-    if (digits > 0) digits_[groups_++] = digits;
-    size_ += kBytesOfDigits[digits];
-  };
-  add((precision - scale) % 9);
-  for (int group = 0; group < (precision - scale) / 9 + scale / 9; ++group) add(9);
-  add(scale % 9);
-}
-
-std::string PackedDecimal::ToText(std::string_view bytes) const {
-  std::string text = "0";
-  const bool is_negative =
-      ForEachGroup(bytes, [&](uint64_t value, int digits) { text += Formatted("{:0{}}", value, digits); });
-  text.erase(0, std::min(text.find_first_not_of('0'), text.size() - scale_ - 1));
-  if (scale_ > 0) text.insert(text.size() - scale_, 1, '.');
-  return is_negative ? "-" + text : text;
-}
 
 std::string JsonText(std::string_view document) {
   return document.empty() ? "null" : JsonPrinter(document.size()).Print(document);
