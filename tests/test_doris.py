@@ -148,6 +148,11 @@ def test_a_label_that_is_taken_is_not_loaded_again(culvert, stand_in):
     assert (stand_in.rows(), stand_in.stand_in.bodies) == (numbered(4), 2)
 
 
+def test_a_node_may_have_an_ipv6_address(culvert, stand_in):
+    stand_in.load(culvert, numbered(4), "--to-option", f"fenodes=http://[::ffff:127.0.0.1]:{stand_in.http_port}")
+    assert stand_in.rows() == numbered(4)
+
+
 def test_two_tables_into_one_do_not_share_labels(culvert, stand_in, postgres):
     for table in "ab":
         postgres.fill(table, 3, key="")

@@ -5,6 +5,7 @@
 #include "base/formatted.h"
 #include "base/secrets.h"
 #include "base/url.h"
+#include "base/url_host.h"
 
 namespace culvert::clickhouse {
 namespace {
@@ -61,7 +62,7 @@ constexpr std::string_view kDriverProperties =
     "read_buffer_size request_chunk_size retry timeToLiveMillis time_to_live write_buffer_size ";
 
 std::string WithPort(const std::string& host, const std::string& port) {
-  return Formatted("{}:{}", host.contains(':') && !host.starts_with('[') ? "[" + host + "]" : host, port);
+  return Formatted("{}:{}", HostInUrl(host), port);
 }
 
 /// The URL's parameters, and then the options that mean the same.

@@ -5,6 +5,7 @@
 #include "base/formatted.h"
 #include "base/sigpipe_keeper.h"
 #include "base/url.h"
+#include "base/url_host.h"
 
 namespace culvert::doris {
 namespace {
@@ -40,8 +41,9 @@ constexpr Option kCaFile{
 
 Strings HttpAddresses(Strings nodes) {
   for (std::string& node : nodes) {
-    if (!LooksLikeUrl(node)) node.insert(0, "http://");
-    node = UrlAddress(node);
+    const Url url = ParseUrl(LooksLikeUrl(node) ? node : "http://" + node);
+    node = Formatted("{}://{}{}/{}", url.scheme, HostInUrl(url.host), url.port == 0 ? "" : Formatted(":{}", url.port),
+                     url.path);
     if (node.ends_with('/')) node.pop_back();
   }
   return nodes;
@@ -64,8 +66,7 @@ Cluster::Cluster(const Options& options, System its_system)
   if (!url.host.empty()) sql_hosts = {url.host};
   for (const std::string& node : url.host.empty() ? frontends : Strings{}) sql_hosts.push_back(ParseUrl(node).host);
   if (sql_hosts.empty()) throw options.Mistake(kUrl, "the URL has no host");
-  if (frontends.empty())
-    frontends = {Formatted("http://{}:8030", url.host.contains(':') ? "[" + url.host + "]" : url.host)};
+  if (frontends.empty()) frontends = {Formatted("http://{}:8030", HostInUrl(url.host))};
   sql_port = url.port != 0 ? url.port : static_cast<int>(options.Integer(kSqlPort));
   user = options.Has(kUser) || url.user.empty() ? options.String(kUser) : url.user;
   password = options.Has(kPassword) ? options.String(kPassword) : url.password;

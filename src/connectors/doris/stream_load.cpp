@@ -6,6 +6,7 @@
 #include "base/formatted.h"
 #include "base/log.h"
 #include "base/url.h"
+#include "base/url_host.h"
 #include "io/http_status.h"
 
 namespace culvert::doris {
@@ -76,8 +77,7 @@ std::string StreamLoad::OwnAddress(const std::string& location, bool needs_tls) 
                           hosts_.contains(url.host) ? "has no TLS" : "is not one of the cluster's nodes"),
                 "name the backends with the option benodes");
   }
-  return Formatted("{}://{}{}", url.scheme, url.host.contains(':') ? "[" + url.host + "]" : url.host,
-                   url.port != 0 ? Formatted(":{}", url.port) : "");
+  return Formatted("{}://{}{}", url.scheme, HostInUrl(url.host), url.port != 0 ? Formatted(":{}", url.port) : "");
 }
 
 Json StreamLoad::Ask(const Strings& nodes, const char* method, const std::string& path, const Strings& headers,

@@ -4,6 +4,7 @@
 
 #include "base/formatted.h"
 #include "base/url.h"
+#include "base/url_host.h"
 #include "io/http_status.h"
 
 namespace culvert::elasticsearch {
@@ -60,8 +61,8 @@ std::string AddressOf(const Url& url, std::string_view path) {
   const bool has_tls = url.scheme.ends_with("https");
   const int port = url.port != 0 ? url.port : (url.scheme == "https" ? 443 : kDefaultPort);
   while (path.ends_with('/')) path.remove_suffix(1);
-  return Formatted("{}://{}:{}{}{}", has_tls ? "https" : "http",
-                   url.host.contains(':') ? "[" + url.host + "]" : url.host, port, path.empty() ? "" : "/", path);
+  return Formatted("{}://{}:{}{}{}", has_tls ? "https" : "http", HostInUrl(url.host), port, path.empty() ? "" : "/",
+                   path);
 }
 
 }  // namespace
