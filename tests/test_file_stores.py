@@ -7,7 +7,8 @@ import signal
 import socket
 import threading
 import uuid
-from contextlib import closing
+from collections import Counter
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -101,41 +102,71 @@ def test_objects_at_the_edges_of_a_part(bucket, culvert, size):
     assert bucket.get("t.csv") == text.encode()
 
 
-class FailsToComplete(BaseHTTPRequestHandler):
-    """Stands before the store, and answers the first `server.failures` completions with an error inside a 200."""
+class Front(BaseHTTPRequestHandler):
+    """Stands before the store, and sends the bytes of `server.answer(request, ask)`, where `ask()` gives the store's."""
 
     protocol_version = "HTTP/1.1"  # or the client waits a second for each "100 Continue"
 
     def relay(self):
         body = self.rfile.read(int(self.headers["Content-Length"] or 0))
-        if self.command == "POST" and "uploadId=" in self.path and self.server.failures:
-            self.server.failures -= 1
-            content = b'<?xml version="1.0"?><Error><Code>InternalError</Code><Message>try again</Message></Error>'
-            status, headers = 200, [("Content-Length", len(content))]
-        else:
+
+        def ask():
             with closing(HTTPConnection(self.server.store)) as store:
                 store.request(self.command, self.path, body, self.headers)
                 answer = store.getresponse()
-                status, headers, content = answer.status, answer.getheaders(), answer.read()
-        self.send_response_only(status)
-        for name, value in headers:
-            if name != "Transfer-Encoding":
-                self.send_header(name, value)
-        self.send_header("Connection", "close")
-        self.end_headers()
-        self.wfile.write(content)
+                headers = [(name, value) for name, value in answer.getheaders() if name != "Transfer-Encoding"]
+                return as_answer(answer.status, headers, answer.read())
+
+        self.close_connection = True
+        self.wfile.write(self.server.answer(f"{self.command} {self.path}", ask))
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 
 
-def test_an_error_inside_a_200_does_not_complete_an_upload(bucket, culvert):
-    with ThreadingHTTPServer(("127.0.0.1", 0), FailsToComplete) as front:
-        front.store, front.failures = bucket.store.address, 1
+def as_answer(status, headers, content):
+    lines = "".join(f"{name}: {value}\r\n" for name, value in [("Connection", "close"), *headers])
+    return f"HTTP/1.1 {status} Status\r\n{lines}\r\n".encode() + content
+
+
+@contextmanager
+def front_of(bucket, answer):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Front) as front:
+        front.store, front.answer = bucket.store.address, answer
         threading.Thread(target=front.serve_forever, args=(0.02,), daemon=True).start()
-        culvert.environment["AWS_ENDPOINT_URL_S3"] = f"http://127.0.0.1:{front.server_port}"
+        bucket.culvert.environment["AWS_ENDPOINT_URL_S3"] = f"http://127.0.0.1:{front.server_port}"
+        try:
+            yield
+        finally:
+            front.shutdown()
+
+
+def test_an_error_inside_a_200_does_not_complete_an_upload(bucket, culvert):
+    errors = [b'<?xml version="1.0"?><Error><Code>InternalError</Code><Message>try again</Message></Error>']
+
+    def answer(request, ask):
+        if errors and request.startswith("POST") and "uploadId=" in request:
+            return as_answer(200, [("Content-Length", len(errors[0]))], errors.pop())
+        return ask()
+
+    with front_of(bucket, answer):
         culvert("copy", culvert.write("t.csv", as_csv(numbered(3))), bucket.url("t.csv"))
-        front.shutdown()
-    assert (front.failures, bucket.rows()) == (0, numbered(3))
+    assert (errors, bucket.rows()) == ([], numbered(3))
+    bucket.check_is_tidy()
+
+
+def test_answers_that_break_off_among_their_headers_are_asked_for_again(bucket, culvert):
+    """The answer about an object would otherwise read as that of an empty one."""
+    bucket.put("in.csv", as_csv(numbered(3)))
+    asked = Counter()
+
+    def answer(request, ask):
+        asked[request] += 1
+        is_cut = asked[request] % 3 != 0 if request.endswith("in.csv") else asked[request] == 1
+        return b"HTTP/1.1 200 OK\r\nServer: cut\r\n" if is_cut else ask()
+
+    with front_of(bucket, answer):
+        culvert("copy", bucket.url("in.csv"), bucket.url("out.csv"))
+    assert bucket.get("out.csv") == bucket.get("in.csv")
     bucket.check_is_tidy()
 
 

@@ -9,31 +9,27 @@
 #include "base/error.h"
 #include "base/formatted.h"
 #include "base/url.h"
+#include "io/header_watch.h"
 
 namespace culvert {
 namespace {
 
 constexpr size_t kMaxResponseBytes = 1 << 30;
 
-/// curl takes an answer that breaks off among its headers for a whole one without a body.
-struct HeaderWatch {
-  bool is_whole = false;
-
-  void Attach(CURL* curl) {
-    is_whole = false;
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, See);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, this);
-  }
-
-  CURLcode Judge(CURLcode outcome) const { return outcome == CURLE_OK && !is_whole ? CURLE_PARTIAL_FILE : outcome; }
-
-  static size_t See(char* data, size_t /*one*/, size_t size, void* self) {
-    const std::string_view line(data, size);
-    bool& is_whole = static_cast<HeaderWatch*>(self)->is_whole;
-    is_whole = line == "\r\n" || line == "\n" || (is_whole && !line.starts_with("HTTP/"));
+/// Lets a HeaderWatch see the answer.
+void Attach(HeaderWatch& watch, CURL* curl) {
+  constexpr curl_write_callback kSee = [](char* line, size_t /*one*/, size_t size, void* self) {
+    static_cast<HeaderWatch*>(self)->See({line, size});
     return size;
-  }
-};
+  };
+  watch = {};
+  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, kSee);
+  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &watch);
+}
+
+CURLcode Judge(const HeaderWatch& watch, CURLcode outcome) {
+  return outcome == CURLE_OK && !watch.is_whole() ? CURLE_PARTIAL_FILE : outcome;
+}
 
 struct Transfer {
   const InputFile* body;
@@ -114,8 +110,8 @@ HttpResponse HttpClient::Send(const char* method, const std::string& url, const 
     curl_easy_setopt(curl, CURLOPT_READDATA, &transfer);
   }
   HeaderWatch watch;
-  watch.Attach(curl);
-  const CURLcode outcome = watch.Judge(curl_easy_perform(curl));
+  Attach(watch, curl);
+  const CURLcode outcome = Judge(watch, curl_easy_perform(curl));
   if (transfer.failure) std::rethrow_exception(transfer.failure);
   if (outcome != CURLE_OK) throw NoAnswer(url, outcome);
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer.response.status);
@@ -184,7 +180,7 @@ void HttpStream::Post(const std::string& url, const Strings& headers, std::strin
   state.url = url;
   state.longest_silence = longest_silence;
   state.outcome.reset();
-  state.watch.Attach(curl);
+  Attach(state.watch, curl);
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, list);
   curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
@@ -205,7 +201,7 @@ bool HttpStream::Receive(std::string& out) {
     int count = 0;
     if (curl_multi_perform(state.multi.get(), &count) != CURLM_OK) throw NoAnswer(state.url, CURLE_FAILED_INIT);
     if (const CURLMsg* ended = curl_multi_info_read(state.multi.get(), &count))
-      state.outcome = state.watch.Judge(ended->data.result);
+      state.outcome = Judge(state.watch, ended->data.result);
     if (out.size() > before) return true;
     if (state.outcome) break;
     const curl_off_t sent_before = sent;

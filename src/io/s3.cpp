@@ -1,10 +1,5 @@
 #include "io/s3.h"
 
-#include <aws/core/Aws.h>
-#include <aws/core/auth/AWSCredentialsProvider.h>
-#include <aws/core/auth/AWSCredentialsProviderChain.h>
-#include <aws/core/client/DefaultRetryStrategy.h>
-#include <aws/s3/S3Client.h>
 #include <aws/s3/model/AbortMultipartUploadRequest.h>
 #include <aws/s3/model/CompleteMultipartUploadRequest.h>
 #include <aws/s3/model/CreateMultipartUploadRequest.h>
@@ -19,16 +14,15 @@
 
 #include <algorithm>
 #include <fstream>
-#include <mutex>
 #include <sstream>
 
-#include "base/environment.h"
 #include "base/error.h"
 #include "base/fail_point.h"
 #include "base/formatted.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "io/local_file.h"
+#include "io/s3_client.h"
 
 namespace culvert {
 namespace {
@@ -37,52 +31,6 @@ namespace model = Aws::S3::Model;
 
 constexpr int64_t kFirstPartBytes = 8 << 20;
 constexpr size_t kPartsPerSize = 1000;  // an upload has at most 10,000 parts, so they double in size this often
-
-/// `s3.REGION.amazonaws.com` and `oss-REGION.aliyuncs.com` name their regions.
-std::string RegionOfEndpoint(const std::string& endpoint) {
-  const Strings labels = SplitTrimmed(endpoint.substr(endpoint.rfind('/') + 1), '.');
-  for (size_t i = 1; i < labels.size(); ++i) {
-    const std::string& before = labels[i - 1];
-    if (labels[i] == "amazonaws" && before != "s3") return before.starts_with("s3-") ? before.substr(3) : before;
-    if (labels[i] == "aliyuncs" && before.starts_with("oss-")) return ReplaceAll(before.substr(4), "-internal", "");
-  }
-  return "";
-}
-
-std::unique_ptr<Aws::S3::S3Client> MakeClient(const S3Settings& settings) {
-  static std::once_flag started;
-  std::call_once(started, [] {  // never shut down: threads may still use it at exit
-    static const Aws::SDKOptions options;
-    Aws::InitAPI(options);
-  });
-  Aws::S3::S3ClientConfiguration config(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
-  std::string endpoint = settings.endpoint;
-  if (endpoint.empty()) endpoint = EnvironmentValue("AWS_ENDPOINT_URL_S3", EnvironmentValue("AWS_ENDPOINT_URL"));
-  while (endpoint.ends_with('/')) endpoint.pop_back();
-  config.endpointOverride = endpoint;
-  const std::string region = settings.region.empty() ? RegionOfEndpoint(endpoint) : settings.region;
-  if (!region.empty()) config.region = region;
-  config.useVirtualAddressing = !settings.path_style.value_or(!endpoint.empty() && !endpoint.contains(".amazonaws.") &&
-                                                              !endpoint.contains(".aliyuncs."));
-  config.connectTimeoutMs = 10'000;
-  config.requestTimeoutMs = 60'000;  // without a byte
-  config.allowSystemProxy = true;
-  config.caFile = EnvironmentValue("AWS_CA_BUNDLE", EnvironmentValue("SSL_CERT_FILE"));
-  config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(/*maxRetries=*/4, /*scaleFactor=*/100);
-  // Many compatible stores refuse the newer checksums.
-  config.checksumConfig.requestChecksumCalculation = Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED;
-  config.checksumConfig.responseChecksumValidation = Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
-  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> credentials;
-  if (settings.anonymous) {
-    credentials = std::make_shared<Aws::Auth::AnonymousAWSCredentialsProvider>();
-  } else if (settings.access_key.empty()) {
-    credentials = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>();
-  } else {
-    credentials = std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(settings.access_key, settings.secret_key,
-                                                                            settings.session_token);
-  }
-  return std::make_unique<Aws::S3::S3Client>(credentials, nullptr, config);
-}
 
 template <typename Outcome>
 int StatusOf(const Outcome& outcome) {
@@ -100,17 +48,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Upload, path, id, parts)
 class Bucket final : public ObjectStore, public std::enable_shared_from_this<Bucket> {
  public:
   Bucket(S3Settings settings, std::stop_token cancel)
-      : settings_(std::move(settings)), cancel_(std::move(cancel)), client_(MakeClient(settings_)) {}
+      : settings_(std::move(settings)), cancel_(std::move(cancel)), client_(MakeS3Client(settings_)) {}
 
   std::string prefix() const override { return settings_.scheme + "://" + settings_.bucket; }
   bool files_grow() const override { return false; }
 
   std::optional<FileEntry> Stat(const std::string& path) const override {
     if (path != "/" && !path.ends_with('/')) {
-      auto head = client_->HeadObject(For<model::HeadObjectRequest>(path));
-      // An answer that broke off before the size reads as that of an empty file.
-      if (head.IsSuccess() && head.GetResult().GetContentLength() == 0)
-        head = client_->HeadObject(For<model::HeadObjectRequest>(path));
+      const auto head = client_->HeadObject(For<model::HeadObjectRequest>(path));
       if (head.IsSuccess()) {
         const auto& object = head.GetResult();
         return FileEntry{
@@ -154,7 +99,7 @@ class Bucket final : public ObjectStore, public std::enable_shared_from_this<Buc
     request.SetContentType("application/octet-stream");
     const auto created = client_->CreateMultipartUpload(request);
     Require(created, "create", final_path);
-    RequireWhole(!created.GetResult().GetUploadId().empty(), "create", final_path);
+    RequireBody(!created.GetResult().GetUploadId().empty(), "create", final_path);
     FailPoint("s3.created");
     Upload upload{final_path, created.GetResult().GetUploadId()};
     Save(hidden, upload);
@@ -183,7 +128,7 @@ class Bucket final : public ObjectStore, public std::enable_shared_from_this<Buc
     }
     if (StatusOf(completed) != 404) {
       Require(completed, "publish", upload->path);
-      RequireWhole(!completed.GetResult().GetETag().empty(), "publish", upload->path);
+      RequireBody(!completed.GetResult().GetETag().empty(), "publish", upload->path);
     } else if (!Stat(upload->path)) {  // otherwise an earlier try completed it
       throw Error(Code::kFailed, Formatted("the upload of '{}{}' is gone", prefix(), upload->path),
                   "a lifecycle rule may have removed it; pass --fresh to start anew");
@@ -291,7 +236,6 @@ class Bucket final : public ObjectStore, public std::enable_shared_from_this<Buc
       request.SetBody(std::make_shared<std::stringstream>(part_->Contents()->Read(0, part_->size())));
       const auto sent = bucket_->client_->UploadPart(request);
       bucket_->Require(sent, "write", upload_.path);
-      bucket_->RequireWhole(!sent.GetResult().GetETag().empty(), "write", upload_.path);
       upload_.parts.push_back(sent.GetResult().GetETag());
       part_ = std::make_unique<ScratchFile>();
     }
@@ -337,9 +281,9 @@ class Bucket final : public ObjectStore, public std::enable_shared_from_this<Buc
     if (!outcome.IsSuccess()) Fail(outcome.GetError(), action, path);
   }
 
-  /// The SDK takes an answer that breaks off among its headers for a whole one without a body.
-  void RequireWhole(bool is_whole, std::string_view action, const std::string& path) const {
-    if (!is_whole)
+  /// An answer that does not give its length, as from some proxies, may end before its body without a sign of that.
+  void RequireBody(bool has_body, std::string_view action, const std::string& path) const {
+    if (!has_body)
       throw Error(Code::kTransient,
                   Formatted("cannot {} '{}{}': the store's answer broke off", action, prefix(), path));
   }
@@ -347,7 +291,7 @@ class Bucket final : public ObjectStore, public std::enable_shared_from_this<Buc
   model::ListObjectsV2Result ListPage(const model::ListObjectsV2Request& request, const std::string& folder) const {
     auto page = client_->ListObjectsV2(request);
     Require(page, "list", folder);
-    RequireWhole(!page.GetResult().GetName().empty() || !page.GetResult().GetContents().empty(), "list", folder);
+    RequireBody(!page.GetResult().GetName().empty() || !page.GetResult().GetContents().empty(), "list", folder);
     return page.GetResultWithOwnership();
   }
 
@@ -385,9 +329,7 @@ class Bucket final : public ObjectStore, public std::enable_shared_from_this<Buc
   }
 
   std::optional<Upload> Load(const std::string& hidden) const {
-    auto got = client_->GetObject(For<model::GetObjectRequest>(hidden));
-    if (got.IsSuccess() && got.GetResult().GetContentLength() == 0)  // as in Stat
-      got = client_->GetObject(For<model::GetObjectRequest>(hidden));
+    const auto got = client_->GetObject(For<model::GetObjectRequest>(hidden));
     if (StatusOf(got) == 404) return std::nullopt;
     Require(got, "read", hidden);
     const Json json = Json::parse(got.GetResult().GetBody(), nullptr, /*allow_exceptions=*/false);
