@@ -7,6 +7,7 @@ import subprocess
 import zipfile
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from harness import PROGRAM, as_csv, numbered
 
@@ -93,11 +94,31 @@ def test_limits_on_shape(culvert, name, content, reason):
     assert reason in refusal(culvert, name, content)
 
 
-def refusal_and_megabytes(culvert, name):
+def copy_measured(culvert, name, codes):
+    """What the copy printed, and the most megabytes that it used."""
     command = ["time", "-f", "%M", PROGRAM, "copy", name, "out.parquet"]
     result = subprocess.run(command, cwd=culvert.folder, capture_output=True, text=True, timeout=120)
-    assert result.returncode in (1, 2)
+    assert result.returncode in codes, result.stderr
     return result.stderr, int(result.stderr.split()[-1]) / 1024
+
+
+def refusal_and_megabytes(culvert, name):
+    return copy_measured(culvert, name, (1, 2))
+
+
+@pytest.mark.parametrize("as_dictionary", [False, True])
+def test_long_values_that_repeat_in_parquet_are_read_in_bounded_memory(culvert, as_dictionary):
+    """The file has 400 MB of text in a few kilobytes, and timestamps that are read twice, in step."""
+    texts = pa.DictionaryArray.from_arrays([0, 1] * 2000, ["a" * 100_000, "b" * 100_000])
+    table = pa.table({"at": pa.array(range(4000), pa.timestamp("us")), "text": texts})
+    pq.write_table(
+        table, culvert.folder / "t.parquet", store_schema=as_dictionary, use_deprecated_int96_timestamps=True
+    )
+    _, megabytes = copy_measured(culvert, "t.parquet", (0,))
+    copied = pq.read_table(culvert.folder / "out.parquet", read_dictionary=["text"])
+    assert copied["at"].cast("int64").to_pylist() == list(range(4000))
+    assert all(text.as_py() == "ab"[row % 2] * 100_000 for row, text in enumerate(copied["text"]))
+    assert megabytes < 250
 
 
 def test_a_line_without_end_is_refused_in_bounded_memory(culvert):

@@ -17,7 +17,50 @@
 namespace culvert::parquet_file {
 namespace {
 
-constexpr size_t kBatchBytes = 512 << 10;
+constexpr size_t kBatchBytes = 512 << 10;  // as encoded
+constexpr int64_t kMaxBatchRows = 4096;
+
+/// For a dictionary, as if its values were looked up.
+int64_t DecodedBytes(const arrow::ArrayData& data) {
+  int64_t bytes = 0;
+  for (const auto& buffer : data.buffers) bytes += buffer != nullptr ? buffer->size() : 0;
+  for (const auto& child : data.child_data) bytes += DecodedBytes(*child);
+  if (data.dictionary != nullptr)
+    bytes += DecodedBytes(*data.dictionary) / std::max<int64_t>(data.dictionary->length, 1) * data.length;
+  return bytes;
+}
+
+/// How many rows of a row group to read at a time. Its encoded size says little where long values repeat, so the first
+/// batch is safe even if each row is as large as the whole group, and each batch tells about the next.
+class BatchSizer {
+ public:
+  BatchSizer() = default;
+  explicit BatchSizer(const parquet::RowGroupMetaData& group) {
+    constexpr int64_t kWorstFirstBytes = 64 << 20;
+    constexpr int64_t kUsualExpansion = 16;
+    const int64_t group_bytes = std::max<int64_t>(group.total_byte_size(), 1);
+    const int64_t row_bytes = std::max<int64_t>(group_bytes / std::max<int64_t>(group.num_rows(), 1), 1);
+    const auto batch_bytes = static_cast<int64_t>(BatchBytesFor(group.num_columns(), kBatchBytes));
+    most_decoded_bytes_ = batch_bytes * kUsualExpansion;
+    most_rows_ = std::clamp<int64_t>(batch_bytes / row_bytes, 1, kMaxBatchRows);
+    rows_ = std::clamp<int64_t>(kWorstFirstBytes / group_bytes, 1, most_rows_);
+  }
+
+  int64_t rows() const { return rows_; }
+
+  void Observe(const arrow::RecordBatch& batch) {
+    constexpr int64_t kMostGrowth = 64;
+    int64_t bytes = 1;
+    for (const auto& column : batch.column_data()) bytes += DecodedBytes(*column);
+    rows_ = std::clamp<int64_t>(most_decoded_bytes_ * batch.num_rows() / bytes, 1,
+                                std::min(rows_ * kMostGrowth, most_rows_));
+  }
+
+ private:
+  int64_t most_decoded_bytes_ = 0;
+  int64_t most_rows_ = 1;
+  int64_t rows_ = 1;
+};
 
 void CollectLeaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
   if (field.is_leaf()) leaves.push_back(field.column_index);
@@ -93,14 +136,16 @@ class File final : public TypedFile {
 
   std::shared_ptr<arrow::RecordBatch> Next(RowErrors& errors) override {
     return input_->Guard([&] {
-      auto rows = batches_ != nullptr ? Unwrap(batches_->Next()) : nullptr;
-      for (; rows == nullptr && group_ < end_; rows = Unwrap(batches_->Next())) OpenGroup(group_++);
-      const auto nanos = rows != nullptr && !int96_leaves_.empty() ? Unwrap(nano_batches_->Next()) : nullptr;
+      auto rows = batches_ != nullptr ? NextOf(*file_, *batches_) : nullptr;
+      for (; rows == nullptr && group_ < end_; rows = NextOf(*file_, *batches_)) OpenGroup(group_++);
+      if (rows == nullptr) return rows;
+      const auto nanos = int96_leaves_.empty() ? nullptr : NextOf(*nano_file_, *nano_batches_);
+      sizer_.Observe(*rows);
       for (int i = 0; nanos != nullptr && i < nanos->num_columns(); ++i) {
         const int column = rows->schema()->GetFieldIndex(nanos->column_name(i));
         CheckNoNanosLost(*rows->column(column), *nanos->column(i), {errors, column});
       }
-      return rows != nullptr && zone_ != nullptr ? InZone(*rows) : rows;
+      return zone_ != nullptr ? InZone(*rows) : rows;
     });
   }
 
@@ -129,18 +174,18 @@ class File final : public TypedFile {
   }
 
   void OpenGroup(int group) {
-    const auto metadata = metadata_->RowGroup(group);
-    const int64_t row_bytes =
-        std::max<int64_t>(metadata->total_byte_size(), 0) / std::max<int64_t>(metadata->num_rows(), 1);
-    const auto batch_bytes = static_cast<int64_t>(BatchBytesFor(metadata->num_columns(), kBatchBytes));
-    const auto open = [&](parquet::arrow::FileReader& file, const std::vector<int>& leaves) {
-      file.set_batch_size(std::clamp<int64_t>(batch_bytes / (row_bytes + 1), 1, 4096));
-      return Unwrap(file.GetRecordBatchReader({group}, leaves));
-    };
-    batches_ = open(*file_, leaves_);
+    sizer_ = BatchSizer(*metadata_->RowGroup(group));
+    batches_ = Unwrap(file_->GetRecordBatchReader({group}, leaves_));
     if (int96_leaves_.empty()) return;
     if (nano_file_ == nullptr) nano_file_ = OpenFile(arrow::TimeUnit::NANO);
-    nano_batches_ = open(*nano_file_, int96_leaves_);
+    nano_batches_ = Unwrap(nano_file_->GetRecordBatchReader({group}, int96_leaves_));
+  }
+
+  /// A file's readers look at its batch size anew for each batch.
+  std::shared_ptr<arrow::RecordBatch> NextOf(parquet::arrow::FileReader& file,
+                                             arrow::RecordBatchReader& batches) const {
+    file.set_batch_size(sizer_.rows());
+    return Unwrap(batches.Next());
   }
 
   /// INT96 timestamps have a wider range than nanoseconds and finer steps than microseconds, so they are read as both.
@@ -163,6 +208,7 @@ class File final : public TypedFile {
   const std::chrono::time_zone* zone_ = nullptr;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   std::unique_ptr<arrow::RecordBatchReader> nano_batches_;
+  BatchSizer sizer_;
   int group_ = 0;
   int64_t end_ = 0;
 };
