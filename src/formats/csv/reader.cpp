@@ -5,6 +5,7 @@
 #include "formats/csv/shape.h"
 #include "formats/csv/tokenizer.h"
 #include "formats/dialect_format.h"
+#include "formats/file_columns.h"
 #include "formats/hive_text/nested.h"
 
 namespace culvert::csv {
@@ -44,12 +45,7 @@ class Decoder final : public TextDecoder {
           !arrow::is_temporal(column.type->id()))
         with_commas_.push_back(index);
     }
-    if (!layout.is_final || layout.is_declared) return;
-    for (const auto& name : shape_.names) {
-      if (layout.table.Find(name)) continue;
-      throw Error(Code::kFailed, Formatted("this file has a column '{}' that the earlier ones lack", name),
-                  "move the file away, or declare the columns with the source's option schema");
-    }
+    if (layout.is_final) RefuseNewColumns(shape_.names, layout);
   }
 
   size_t Observe(ColumnGuesses& guesses) override {
