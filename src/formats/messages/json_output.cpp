@@ -1,6 +1,7 @@
 // Rows as JSON messages, plain or in an envelope.
 
 #include "base/formatted.h"
+#include "data/json_rows.h"
 #include "formats/messages/codecs.h"
 
 namespace culvert::messages {
@@ -43,28 +44,16 @@ Frame MakersFrame(Kind kind, const TableSchema& table, bool removes) {
   return frame;
 }
 
-TextColumn Objects(const TableSchema& table, const Batch& batch) {
-  std::string lines;
-  AppendJsonLines(table, *batch.rows, lines);
-  TextColumn objects{std::vector<Cell>(batch.size()), arrow::Buffer::FromString(std::move(lines))};
-  std::string_view rest(*objects.storage);
-  for (Cell& cell : objects.cells) {
-    cell = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(cell.size() + 1);
-  }
-  return objects;
-}
-
 }  // namespace
 
 Encoder MakeJsonEncoder(const Format& format, const TableSchema& table, bool is_key) {
   if (is_key || !format.has_changes())
-    return [table](const Batch& batch, RowErrors& /*errors*/) { return Objects(table, batch); };
+    return [table](const Batch& batch, RowErrors& /*errors*/) { return FormatJsonRows(table, *batch.rows); };
   const auto frame = [&](bool removes) {
     return format.is_seatunnel ? SeaTunnelFrame(format.kind, removes) : MakersFrame(format.kind, table, removes);
   };
   return [table, adding = frame(false), removing = frame(true)](const Batch& batch, RowErrors& /*errors*/) {
-    const TextColumn objects = Objects(table, batch);
+    const TextColumn objects = FormatJsonRows(table, *batch.rows);
     TextColumnBuilder messages;
     for (int64_t row = 0; row < batch.size(); ++row, messages.EndValue()) {
       const Frame& around = batch.removes(row) ? removing : adding;

@@ -5,6 +5,7 @@
 
 #include "base/formatted.h"
 #include "data/format_column.h"
+#include "data/json_rows.h"
 #include "transforms/json/json_values.h"
 #include "transforms/json/register.h"
 #include "transforms/reshape.h"
@@ -68,14 +69,7 @@ class Field {
 
  private:
   TextColumn Documents(const Batch& batch) const {
-    if (!column_) {
-      std::string lines;
-      AppendJsonLines(input_, *batch.rows, lines);
-      TextColumn records{.storage = arrow::Buffer::FromString(std::move(lines))};
-      for (const auto line : std::views::split(Cell(*records.storage), '\n') | std::views::take(batch.size()))
-        records.cells.emplace_back(line);
-      return records;
-    }
+    if (!column_) return FormatJsonRows(input_, *batch.rows);
     const ArrayPtr array = batch.rows->column(*column_);
     return reads_text_ ? FormatText(*array) : FormatJson(*array, input_.columns[*column_].meaning);
   }
