@@ -4,6 +4,7 @@
 #include "base/formatted.h"
 #include "base/json.h"
 #include "base/url.h"
+#include "io/http_call.h"
 #include "io/http_client.h"
 #include "io/http_status.h"
 
@@ -43,14 +44,12 @@ std::optional<std::string> FetchSchema(const std::string& url, int64_t id, const
 int64_t RegisterSchema(const std::string& url, const std::string& subject, const std::string& schema,
                        const std::stop_token& cancel) {
   const std::string address = Below(url, Formatted("/subjects/{}/versions", PercentEncode(subject)));
-  const std::string body = Json{{"schema", schema}}.dump();
-  HttpStream stream({}, cancel);
-  stream.Post(address, {"Content-Type: application/vnd.schemaregistry.v1+json"}, body, std::chrono::minutes(1));
-  HttpResponse response;
-  while (stream.Receive(response.body)) {
-  }
-  response.status = stream.status();
-  return Parse(address, response, "id").at("id");
+  const HttpCall call{.method = "POST",
+                      .url = address,
+                      .headers = {"Content-Type: application/vnd.schemaregistry.v1+json"},
+                      .body = Json{{"schema", schema}}.dump(),
+                      .longest_time = std::chrono::minutes(1)};
+  return Parse(address, call.Send(cancel), "id").at("id");
 }
 
 }  // namespace culvert::messages
