@@ -18,6 +18,13 @@ inline char32_t TakeCodePoint(std::string_view& text) {
   return code;
 }
 
+constexpr bool IsHighSurrogate(char32_t unit) { return unit >> 10 == 0x36; }
+constexpr bool IsLowSurrogate(char32_t unit) { return unit >> 10 == 0x37; }
+/// The character that two units of UTF-16 stand for.
+constexpr char32_t JoinSurrogates(char32_t high, char32_t low) {
+  return 0x10000 + ((high & 0x3FF) << 10 | (low & 0x3FF));
+}
+
 /// UTF-8 text in the units that Java counts.
 inline std::u16string ToUtf16(std::string_view text) {
   std::u16string units;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "io/code_points.h"
 #include "io/text_encoding.h"
 
 namespace culvert {
@@ -144,8 +145,8 @@ std::string UndoXmlEscapes(std::string_view text) {
     }
     char32_t code = EscapedCode(text);
     text.remove_prefix(7);
-    if (code >> 10 == 0x36 && StartsWithXmlEscape(text) && EscapedCode(text) >> 10 == 0x37) {
-      code = 0x10000 + ((code & 0x3FF) << 10 | (EscapedCode(text) & 0x3FF));
+    if (IsHighSurrogate(code) && StartsWithXmlEscape(text) && IsLowSurrogate(EscapedCode(text))) {
+      code = JoinSurrogates(code, EscapedCode(text));
       text.remove_prefix(7);
     }
     AppendUtf8(code, out);

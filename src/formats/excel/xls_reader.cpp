@@ -4,6 +4,7 @@
 
 #include "formats/excel/compound_file.h"
 #include "formats/excel/workbook.h"
+#include "io/code_points.h"
 #include "io/text_encoding.h"
 
 namespace culvert::excel {
@@ -66,12 +67,12 @@ class Records {
     for (uint64_t i = 0; i < length; ++i) {
       if (body_.empty()) flags = Number(1);
       const auto unit = static_cast<char32_t>(Number((flags & 1) + 1));
-      if (high != 0 && unit >> 10 == 0x37) {
-        AppendUtf8(0x10000 + ((std::exchange(high, 0) & 0x3FF) << 10 | (unit & 0x3FF)), text);
+      if (high != 0 && IsLowSurrogate(unit)) {
+        AppendUtf8(JoinSurrogates(std::exchange(high, 0), unit), text);
         continue;
       }
       if (high != 0) AppendUtf8(high, text);  // half a pair, which marks its row as not being text
-      high = unit >> 10 == 0x36 && i + 1 < length ? unit : 0;
+      high = IsHighSurrogate(unit) && i + 1 < length ? unit : 0;
       if (high == 0) AppendUtf8(unit, text);
     }
     for (; extra > 0; --extra) Number(1);

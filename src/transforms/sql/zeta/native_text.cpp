@@ -42,8 +42,8 @@ void HexToRaw(Call& call) {
   std::string text;
   for (size_t at = 0; at < bytes->size(); at += 2) {
     char32_t code = unit(at);
-    if (code >> 10 == 0x36 && at + 2 < bytes->size() && unit(at + 2) >> 10 == 0x37)
-      code = ((code - 0xD7C0) << 10) + (unit(at += 2) & 0x3FF);
+    if (IsHighSurrogate(code) && at + 2 < bytes->size() && IsLowSurrogate(unit(at + 2)))
+      code = JoinSurrogates(code, unit(at += 2));
     AppendUtf8(code, text);
   }
   if (!IsUtf8(text)) throw refuse();
