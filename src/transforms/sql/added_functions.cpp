@@ -11,6 +11,7 @@
 #include "api/sql_function.h"
 #include "base/log.h"
 #include "transforms/sql/database.h"
+#include "transforms/sql/scalar_function.h"
 
 namespace culvert::duck {
 namespace {
@@ -70,8 +71,7 @@ void Fill(Handle vector, const arrow::Array& array) {
   }
 }
 
-void Run(Handle info, Handle chunk, Handle result) try {
-  const auto& function = *static_cast<const SqlFunction*>(Api().scalar_extra(info));
+void RunChunk(const SqlFunction& function, Handle chunk, Handle result) {
   const auto rows = static_cast<int64_t>(Api().chunk_size(chunk));
   arrow::FieldVector fields;
   arrow::ArrayVector arguments;
@@ -80,20 +80,14 @@ void Run(Handle info, Handle chunk, Handle result) try {
     fields.push_back(arrow::field("", type));
   }
   Fill(result, *function.apply(*arrow::RecordBatch::Make(arrow::schema(fields), rows, arguments)));
-} catch (...) {
-  Api().set_scalar_error(info, CurrentError().what());
 }
 
 void Register(Handle connection, const SqlFunction& function) {
-  const Functions& api = Api();
-  const Owned scalar(api.destroy_scalar, api.create_scalar());
-  api.set_scalar_name(scalar.get(), function.name.c_str());
-  for (const TypePtr& type : function.parameters) api.add_scalar_parameter(scalar.get(), TypeOf(*type).get());
-  api.set_scalar_result(scalar.get(), TypeOf(*function.result).get());
-  api.show_scalar_nulls(scalar.get());
-  api.set_scalar_extra(scalar.get(), &function, nullptr);
-  api.set_scalar_body(scalar.get(), Run);
-  if (api.register_scalar(connection, scalar.get()) != 0)
+  std::vector<Owned> parameters;
+  parameters.reserve(function.parameters.size());
+  for (const TypePtr& type : function.parameters) parameters.push_back(TypeOf(*type));
+  if (!RegisterScalar<RunChunk>(connection, function, function.name, parameters, TypeOf(*function.result),
+                                /*is_volatile=*/false))
     throw Error(Code::kFailed, Formatted("DuckDB refuses the plugin's function {}", function.name));
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/formatted.h"
 #include "transforms/sql/bitmaps.h"
+#include "transforms/sql/scalar_function.h"
 
 namespace culvert::zeta {
 namespace {
@@ -42,14 +43,6 @@ void RunChunk(const Native& native, Handle chunk, Handle result) {
   }
 }
 
-void Run(Handle info, Handle chunk, Handle result) {
-  try {
-    RunChunk(*static_cast<const Native*>(Api().scalar_extra(info)), chunk, result);
-  } catch (...) {
-    Api().set_scalar_error(info, CurrentError().what());
-  }
-}
-
 }  // namespace
 
 void Call::GiveText(std::string_view text) {
@@ -82,17 +75,10 @@ void RegisterNatives(Handle connection) {
   static const std::vector<Native> natives(std::from_range, std::array{TextNatives(), PatternNatives(), NumberNatives(),
                                                                        TimeNatives(), duck::BitmapNatives()} |
                                                                 std::views::join);
-  const duck::Functions& api = Api();
   for (const Native& native : natives) {
-    const duck::Owned function(api.destroy_scalar, api.create_scalar());
-    api.set_scalar_name(function.get(), Formatted("zeta_{}", native.name).c_str());
-    for (const char letter : native.parameters) api.add_scalar_parameter(function.get(), TypeOfLetter(letter).get());
-    api.set_scalar_result(function.get(), TypeOfLetter(native.result).get());
-    api.show_scalar_nulls(function.get());
-    if (native.parameters.empty()) api.set_scalar_volatile(function.get());
-    api.set_scalar_extra(function.get(), &native, nullptr);
-    api.set_scalar_body(function.get(), Run);
-    if (api.register_scalar(connection, function.get()) != 0)
+    const std::vector parameters(std::from_range, native.parameters | std::views::transform(TypeOfLetter));
+    if (!duck::RegisterScalar<RunChunk>(connection, native, Formatted("zeta_{}", native.name), parameters,
+                                        TypeOfLetter(native.result), /*is_volatile=*/parameters.empty()))
       throw Error(Code::kFailed, Formatted("DuckDB refuses the function {}", native.name));
   }
 }
