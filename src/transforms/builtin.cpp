@@ -24,7 +24,8 @@ void AddRefused(const std::string& name, const std::string& need, const std::str
 void RegisterTransforms(Registry& registry) {
   RegisterColumnTransforms(registry);
   RegisterRowKindTransforms(registry);
-  RegisterTextTransforms(registry);
+  RegisterReplaceTransforms(registry);
+  RegisterSplitTransforms(registry);
   RegisterMask(registry);
   RegisterTimestampAdd(registry);
   registry.transforms.append_range(

@@ -11,10 +11,11 @@ void RegisterTransforms(Registry& registry);
 void RegisterColumnTransforms(Registry& registry);
 void RegisterIpLocation(Registry& registry);
 void RegisterMask(Registry& registry);
+void RegisterReplaceTransforms(Registry& registry);
 void RegisterRowKindTransforms(Registry& registry);
 void RegisterScript(Registry& registry);
+void RegisterSplitTransforms(Registry& registry);
 void RegisterSql(Registry& registry);
-void RegisterTextTransforms(Registry& registry);
 void RegisterTimestampAdd(Registry& registry);
 void RegisterWindowAggregate(Registry& registry);
 

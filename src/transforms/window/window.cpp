@@ -9,20 +9,18 @@
 #include "api/spread.h"
 #include "api/time_span.h"
 #include "base/formatted.h"
-#include "base/log.h"
 #include "data/calendar.h"
-#include "data/cast.h"
 #include "data/format_column.h"
 #include "data/parse_column.h"
 #include "transforms/builtin.h"
 #include "transforms/reshape.h"
 #include "transforms/window/aggregates.h"
+#include "transforms/window/event_times.h"
 
 namespace culvert::transforms {
 namespace {
 
 constexpr int64_t kMostWindowsForRow = 10'000;
-constexpr int64_t kFarthestTime = 200'000 * 365 * kMicrosPerDay;
 
 constexpr Option kTimeField{.key = "time_field",
                             .help = "The event time: a timestamp, a date, ISO text, or a number since 1970.",
@@ -112,6 +110,7 @@ class Windows final : public Transformer, public KeyedTransformer {
   Windows(const Rules& rules, const TransformSetup& setup)
       : rules_(rules),
         time_column_(static_cast<int>(ColumnNamed(setup.input(), rules.time_field))),
+        event_times_(rules.time_field.text, rules.unit_micros, rules.is_unit_given),
         most_bytes_(setup.context.memory_bytes) {
     const TableSchema& input = setup.input();
     if (input.has_changes)
@@ -207,7 +206,7 @@ class Windows final : public Transformer, public KeyedTransformer {
   /// Calls `visit(row, time, key)`, without a time for a bad row, and then lets the row advance the watermark.
   template <typename Visit>
   void ForEachRow(const Batch& batch, RowErrors& errors, const Visit& visit) {
-    const std::vector<int64_t> times = TimesOf(batch.rows->column(time_column_), {errors, time_column_});
+    const std::vector<int64_t> times = event_times_.Read(batch.rows->column(time_column_), {errors, time_column_});
     for (auto& aggregate : aggregates_) aggregate.Load(batch, errors);
     std::vector<bool> is_bad(times.size());
     for (const auto& error : errors) is_bad[error.row] = true;
@@ -231,54 +230,6 @@ class Windows final : public Transformer, public KeyedTransformer {
 
   int64_t BytesOf(const std::string& key) const {
     return 100 + std::ssize(key) + aggregates_.size() * sizeof(Accumulator);
-  }
-
-  /// Microseconds since 1970.
-  std::vector<int64_t> TimesOf(const ArrayPtr& column, const ColumnErrors& errors) {
-    std::vector<int64_t> times(column->length());
-    const bool is_count = arrow::is_integer(column->type_id());
-    if (column->type_id() == arrow::Type::TIMESTAMP || is_count) {
-      const ArrayPtr values = is_count ? CastColumn(column, {.type = arrow::int64()}, errors) : column;
-      const int64_t divisor = !is_count && FractionDigits(*column->type()) == 9 ? 1000 : 1;
-      for (size_t row = 0; row < times.size(); ++row) {
-        const int64_t value = values->data()->GetValues<int64_t>(1)[row];
-        times[row] = is_count ? FromCount(value) : FloorDivide(value, divisor);
-      }
-    } else {
-      ParseTimes(*column, times, errors);
-    }
-    for (size_t row = 0; row < times.size(); ++row) {
-      if (column->IsNull(row)) {
-        errors.Add(row, {}, "is NULL, so the row is in no window");
-      } else if (times[row] > kFarthestTime || times[row] < -kFarthestTime) {
-        errors.Add(row, FormatText(*column->Slice(row, 1)).cells[0], "is too far from 1970");
-      }
-    }
-    return times;
-  }
-
-  template <typename Number>
-  int64_t FromCount(Number count) {
-    if (count > 1e9 && count < 4e9 && !rules_.is_unit_given && !std::exchange(has_warned_, true))
-      LogWarning("'{}' looks like seconds, and is read as milliseconds; time_unit says which it is",
-                 rules_.time_field.text);
-    const int64_t farthest = kFarthestTime / rules_.unit_micros;
-    const bool is_near = count > -farthest && count < farthest;
-    return is_near ? static_cast<int64_t>(count * rules_.unit_micros) : std::numeric_limits<int64_t>::max();
-  }
-
-  void ParseTimes(const arrow::Array& column, std::vector<int64_t>& times, const ColumnErrors& errors) {
-    TextColumn text = FormatText(column);
-    for (size_t row = 0; row < times.size(); ++row) {
-      Cell& cell = text.cells[row];
-      if (cell.size() > 2 && cell.starts_with('"')) cell = cell.substr(1, cell.size() - 2);  // in a column of JSON
-      if (IsJsonNumber(cell))
-        times[row] = FromCount(std::strtold(std::string(std::exchange(cell, {})).c_str(), nullptr));
-    }
-    const ArrayPtr parsed = ParseColumn({.type = InstantType()}, text.cells, {}, errors);
-    for (size_t row = 0; row < times.size(); ++row) {
-      if (parsed->IsValid(row)) times[row] = As<arrow::TimestampArray>(*parsed).Value(row);
-    }
   }
 
   /// Returns whether any of the row's windows was still open.
@@ -328,6 +279,7 @@ class Windows final : public Transformer, public KeyedTransformer {
 
   const Rules& rules_;
   int time_column_;
+  EventTimes event_times_;
   int64_t most_bytes_;
   TableSchema output_;
   std::vector<size_t> groups_;
@@ -336,7 +288,6 @@ class Windows final : public Transformer, public KeyedTransformer {
   std::vector<int64_t> clocks_;
   std::map<int64_t, Window> open_;  ///< By start.
   int64_t bytes_ = 0;
-  bool has_warned_ = false;
 };
 
 class WindowAggregate final : public Transform {
