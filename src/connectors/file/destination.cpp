@@ -10,6 +10,7 @@
 #include "connectors/file/partition_scope.h"
 #include "formats/time_pattern.h"
 #include "io/folder_swap.h"
+#include "io/json_files.h"
 
 namespace culvert::file {
 namespace {
@@ -197,23 +198,15 @@ class Folder final : public Destination, private Site {
   void WriteList(const std::string& name, const Strings& staged) const {
     const std::string list = JoinPath(hidden_, name + kList);
     if (files->Stat(list)) return;
-    const auto file = files->Stage(list + kStaged, list);
-    file->Write(Json(staged | std::views::transform([&](const auto& hidden) { return FinalPath(hidden); }) |
-                     std::ranges::to<Strings>())
-                    .dump());
-    file->Close();
-    Sync();
-    files->Publish(list + kStaged, list);
-    Sync();
+    const Strings paths(std::from_range,
+                        staged | std::views::transform([&](const auto& hidden) { return FinalPath(hidden); }));
+    SaveJson(*files, list + kStaged, list, paths);
   }
 
   /// Those that are published.
   std::set<std::string> OwnFiles() const {
     std::set<std::string> listed;
-    for (const auto& entry : files->List(hidden_, Depth::kDirect)) {
-      if (entry.path.ends_with(kList))
-        listed.insert_range(Json::parse(files->Open(entry)->Read(0, entry.size)).get<Strings>());
-    }
+    for (const Json& list : LoadJsonFiles(*files, hidden_, kList)) listed.insert_range(list.get<Strings>());
     std::set<std::string> own;
     for (auto& entry : files->List(path, Depth::kAll)) {
       if (entry.path.starts_with(JoinPath(path, kHiddenStart))) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/formatted.h"
+#include "connectors/file/constant_columns.h"
 
 namespace culvert::file {
 
@@ -93,11 +94,9 @@ std::optional<CheckedBatch> TableReader::Next() {
 void TableReader::AddPartitionColumns(CheckedBatch& rows) const {
   const FileSet::Partitions partitions = set_.PartitionsOf(path_, root_);
   arrow::ArrayVector arrays;
-  std::vector<int> place_of_content;
   for (const auto& column : table_.columns) {
     if (!std::ranges::contains(listing_.partition_columns, column.name)) {
-      arrays.push_back(rows.batch.rows->column(static_cast<int>(place_of_content.size())));
-      place_of_content.push_back(static_cast<int>(arrays.size()) - 1);
+      arrays.emplace_back();
       continue;
     }
     Cell value;
@@ -107,8 +106,7 @@ void TableReader::AddPartitionColumns(CheckedBatch& rows) const {
     RowErrors none;
     arrays.push_back(BuildBytes(arrow::utf8(), std::vector(rows.batch.size(), value), {none, 0}));
   }
-  for (auto& error : rows.errors) error.column = error.column < 0 ? error.column : place_of_content[error.column];
-  rows.batch.rows = arrow::RecordBatch::Make(table_.ToArrow(), rows.batch.size(), std::move(arrays));
+  InsertColumns(table_.ToArrow(), std::move(arrays), rows);
 }
 
 TableReader& TableReaders::At(size_t table) {

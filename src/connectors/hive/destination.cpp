@@ -7,6 +7,7 @@
 #include "base/formatted.h"
 #include "base/threads.h"
 #include "connectors/hive/listing.h"
+#include "io/json_files.h"
 
 namespace culvert::hive {
 namespace {
@@ -157,22 +158,11 @@ void Destination::RemoveFiles(const std::string& location, bool own) {
 }
 
 void Destination::Save(const std::string& name, const Json& content) {
-  const FileSystemPtr files = Base().files;
-  const auto file = files->Stage(Hidden(name + kStaged), Hidden(name));
-  file->Write(content.dump());
-  file->Close();
-  Sync();
-  files->Publish(Hidden(name + kStaged), Hidden(name));
-  Sync();
+  SaveJson(*Base().files, Hidden(name + kStaged), Hidden(name), content);
 }
 
 std::vector<Json> Destination::Load(const std::string& extension) {
-  const FileSystemPtr files = Base().files;
-  std::vector<Json> contents;
-  for (const FileEntry& entry : files->List(Hidden(""), Depth::kDirect)) {
-    if (entry.path.ends_with(extension)) contents.push_back(Json::parse(files->Open(entry)->Read(0, entry.size)));
-  }
-  return contents;
+  return LoadJsonFiles(*Base().files, Hidden(""), extension);
 }
 
 std::vector<StagedFile> Destination::Committed() {

@@ -7,6 +7,7 @@
 
 #include "base/formatted.h"
 #include "base/threads.h"
+#include "connectors/file/constant_columns.h"
 #include "connectors/file/table_reader.h"
 #include "data/parse_column.h"
 
@@ -100,16 +101,10 @@ class ListingReader final : public file::ListedFiles {
 
   void AddPartitionColumns(CheckedBatch& rows) const {
     arrow::ArrayVector arrays;
-    std::vector<int> places;  // of the file's columns
-    for (const auto& constant : constants_) {
-      if (constant == nullptr) places.push_back(static_cast<int>(arrays.size()));
+    for (const auto& constant : constants_)
       arrays.push_back(constant != nullptr ? Unwrap(arrow::MakeArrayFromScalar(*constant, rows.batch.size()))
-                                           : rows.batch.rows->columns()[places.size() - 1]);
-    }
-    for (RowError& error : rows.errors) {
-      if (error.column >= 0) error.column = places[error.column];
-    }
-    rows.batch.rows = arrow::RecordBatch::Make(schema_, rows.batch.size(), std::move(arrays));
+                                           : nullptr);
+    file::InsertColumns(schema_, std::move(arrays), rows);
   }
 
   RunContext context_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "api/first_targets.h"
 #include "api/placeholders.h"
 #include "api/scheduled.h"
 #include "api/verifiable.h"
@@ -98,7 +99,7 @@ class HiveCommitter final : public Committer {
       : settings_(settings), run_id_(context.run_id), plan_(plan), destinations_(settings, context, plan) {}
 
   void Begin() override {
-    for (const size_t target : destinations_.Leaders()) {
+    for (const size_t target : FirstTargets(plan_)) {
       const Json& details = plan_.details[target];
       if (details.contains("create") && !Exists(target))
         destinations_.session().metastore().Create(
@@ -113,7 +114,7 @@ class HiveCommitter final : public Committer {
   }
 
   void DiscardUncommitted() override {
-    for (const size_t target : destinations_.Leaders()) destinations_.At(target).DiscardUncommitted();
+    for (const size_t target : FirstTargets(plan_)) destinations_.At(target).DiscardUncommitted();
   }
 
   void Finish(std::span<const int64_t> rows_written) override {
@@ -125,13 +126,12 @@ class HiveCommitter final : public Committer {
   }
 
   bool HasPublished() override {
-    return std::ranges::any_of(destinations_.Leaders(), [&](size_t target) {
-      return Exists(target) && destinations_.At(target).HasPublished();
-    });
+    return std::ranges::any_of(
+        FirstTargets(plan_), [&](size_t target) { return Exists(target) && destinations_.At(target).HasPublished(); });
   }
 
   void Abort(bool take_back) override {
-    for (const size_t target : destinations_.Leaders()) {
+    for (const size_t target : FirstTargets(plan_)) {
       if (Exists(target)) destinations_.At(target).Abort(take_back);
     }
   }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/formatted.h"
+#include "io/bytes.h"
 
 namespace culvert::thrift {
 namespace {
@@ -25,12 +26,8 @@ size_t WidthOf(Type type) {
   return type == Type::kI32 ? 4 : (type == Type::kI16 ? 2 : 0);
 }
 
-void PutNumber(int64_t number, size_t size, std::string& out) {
-  while (size-- > 0) out += static_cast<char>(number >> (8 * size));
-}
-
 void PutBytes(std::string_view bytes, std::string& out) {
-  PutNumber(std::ssize(bytes), 4, out);
+  AppendBigEndian(std::ssize(bytes), 4, out);
   out += bytes;
 }
 
@@ -41,15 +38,15 @@ int64_t ToNumber(std::string_view bytes) {
 }
 
 void Put(const Value& value, std::string& out) {
-  if (WidthOf(value.type) > 0) return PutNumber(value.number, WidthOf(value.type), out);
+  if (WidthOf(value.type) > 0) return AppendBigEndian(value.number, WidthOf(value.type), out);
   if (value.type == Type::kString) return PutBytes(value.text, out);
   if (value.type == Type::kMap) out += static_cast<char>(value.key_type);
   if (value.type != Type::kStruct) {
     out += static_cast<char>(value.item_type);
-    PutNumber(std::ssize(value.items) / (value.type == Type::kMap ? 2 : 1), 4, out);
+    AppendBigEndian(std::ssize(value.items) / (value.type == Type::kMap ? 2 : 1), 4, out);
   }
   for (const Value& item : value.items) {
-    if (value.type == Type::kStruct) PutNumber(item.id, 2, out += static_cast<char>(item.type));
+    if (value.type == Type::kStruct) AppendBigEndian(item.id, 2, out += static_cast<char>(item.type));
     Put(item, out);
   }
   if (value.type == Type::kStruct) out += '\0';
@@ -125,9 +122,9 @@ void Client::LogIn(const Endpoint& endpoint) {
 
 std::optional<Value> Client::Call(const std::string& method, Value::Fields arguments) {
   std::string request;
-  PutNumber(kVersion << 16 | kCall, 4, request);
+  AppendBigEndian(kVersion << 16 | kCall, 4, request);
   PutBytes(method, request);
-  PutNumber(0, 4, request);  // a serial number, which is of no use with one call at a time
+  AppendBigEndian(0, 4, request);  // a serial number, which is of no use with one call at a time
   Put(Value::Struct(std::move(arguments)), request);
   if (is_framed_) PutBytes(std::exchange(request, {}), request);
   socket_.Send(request);

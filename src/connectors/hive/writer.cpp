@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <list>
-#include <set>
 
 #include "base/formatted.h"
 #include "connectors/file/partitions.h"
@@ -188,15 +187,6 @@ Destination& Destinations::At(size_t target) {
   }
   const Table table = session_.metastore().Get(plan_.targets[target].schema.id);
   return by_name_.try_emplace(name, settings_, session_, context_, table, inputs).first->second;
-}
-
-std::vector<size_t> Destinations::Leaders() const {
-  std::set<std::string> names;
-  std::vector<size_t> leaders;
-  for (size_t target = 0; target < plan_.targets.size(); ++target) {
-    if (names.insert(plan_.targets[target].name).second) leaders.push_back(target);
-  }
-  return leaders;
 }
 
 std::unique_ptr<Writer> MakeWriter(const SinkSettings& settings, const RunContext& context, const SinkPlan& plan,

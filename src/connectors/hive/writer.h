@@ -13,8 +13,6 @@ class Destinations {
 
   /// Targets with one name share one.
   Destination& At(size_t target);
-  /// The first target of each name.
-  std::vector<size_t> Leaders() const;
   Session& session() { return session_; }
 
  private:

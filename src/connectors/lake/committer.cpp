@@ -2,6 +2,7 @@
 // run (`waiting/`), and a file `begun` from its first commit until it has finished.
 #include <algorithm>
 
+#include "api/first_targets.h"
 #include "base/fail_point.h"
 #include "base/formatted.h"
 #include "base/log.h"
@@ -39,7 +40,7 @@ class LakeCommitter final : public Committer {
       : settings_(settings), context_(context), plan_(plan) {}
 
   void Begin() override {
-    for (const size_t target : Leaders()) {
+    for (const size_t target : FirstTargets(plan_)) {
       const Load load = plan_.details[target];
       if (settings_.mode.schema == SaveMode::Schema::kRecreate) catalog().Drop(IdOf(target));
       if (load.creates) catalog().Create(IdOf(target), DesignTable(settings_, load.input));
@@ -68,18 +69,18 @@ class LakeCommitter final : public Committer {
 
   void DiscardUncommitted() override {
     has_committed_ = true;
-    for (const size_t target : Leaders()) DiscardOpenFiles(TableOf(target), context_.run_id);
+    for (const size_t target : FirstTargets(plan_)) DiscardOpenFiles(TableOf(target), context_.run_id);
   }
 
   void Finish(std::span<const int64_t> rows_written) override {
     std::map<std::string, int64_t> rows;
     for (const auto& [target, count] : std::views::zip(plan_.targets, rows_written)) rows[target.name] += count;
     const bool replaces = settings_.replaces_rows() && settings_.waits(context_);
-    for (const size_t target : Leaders()) {
+    for (const size_t target : FirstTargets(plan_)) {
       const std::string& name = plan_.targets[target].name;
       if (replaces && TableOf(target).HasRows()) settings_.mode.CheckReplacement(name, rows[name]);
     }
-    for (const size_t target : Leaders()) {
+    for (const size_t target : FirstTargets(plan_)) {
       Table& table = TableOf(target);
       if (settings_.waits(context_) && !table.HasCommit(kFinalMark)) {
         const Change change{.mark = kFinalMark,
@@ -95,14 +96,14 @@ class LakeCommitter final : public Committer {
   }
 
   bool HasPublished() override {
-    return std::ranges::any_of(Leaders(), [&](size_t target) {
+    return std::ranges::any_of(FirstTargets(plan_), [&](size_t target) {
       const auto table = catalog().Load(IdOf(target));
       return table != nullptr && (table->HasCommit(0) || table->storage().Exists(BegunFile(*table)));
     });
   }
 
   void Abort(bool take_back) override {
-    for (const size_t target : Leaders()) {
+    for (const size_t target : FirstTargets(plan_)) {
       const auto table = catalog().Load(IdOf(target));
       if (table == nullptr) continue;
       const Load load = plan_.details[target];
@@ -120,16 +121,6 @@ class LakeCommitter final : public Committer {
  private:
   const TableId& IdOf(size_t target) const { return plan_.targets[target].schema.id; }
   std::string BegunFile(const Table& table) const { return WorkFolder(table.location(), context_.run_id) + "/begun"; }
-
-  /// The first target of each table.
-  std::vector<size_t> Leaders() const {
-    std::set<std::string> seen;
-    std::vector<size_t> leaders;
-    for (size_t target = 0; target < plan_.targets.size(); ++target) {
-      if (seen.insert(plan_.targets[target].name).second) leaders.push_back(target);
-    }
-    return leaders;
-  }
 
   Catalog& catalog() {
     if (catalog_ == nullptr) catalog_ = settings_.lake.connect(context_);
