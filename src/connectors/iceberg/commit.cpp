@@ -3,6 +3,7 @@
 #include "api/scheduled.h"
 #include "base/fail_point.h"
 #include "base/formatted.h"
+#include "base/log_scope.h"
 #include "connectors/iceberg/upsert.h"
 
 namespace culvert::iceberg {
@@ -198,7 +199,7 @@ bool Table::TryCommit(const Delta& delta, int64_t mark, bool keeps_rows) {
   std::vector<Entry> gone;
   const std::vector<Json> manifests = NextManifests(snapshot, delta, gone);
   snapshot["manifest-list"] = WriteManifestList(*storage_, metadata_, snapshot, manifests);
-  snapshot["timestamp-ms"] = std::max(lake::NowInMilliseconds(), json.at("last-updated-ms").get<int64_t>() + 1);
+  snapshot["timestamp-ms"] = std::max(NowMs(), json.at("last-updated-ms").get<int64_t>() + 1);
   Json& summary = snapshot["summary"] = Summarize(parent, delta.added, gone);
   const bool takes_rows = !gone.empty() || summary.contains("added-delete-files");
   summary["operation"] =

@@ -1,8 +1,8 @@
 // Writing a table's rows again, and removing its old snapshots.
 #include <algorithm>
 
-#include "base/formatted.h"
 #include "base/log.h"
+#include "base/log_scope.h"
 #include "connectors/iceberg/table.h"
 
 namespace culvert::iceberg {
@@ -94,8 +94,7 @@ void Table::Expire() {
   const int64_t kept = std::max<int64_t>(metadata_.Number("history.expire.min-snapshots-to-keep", 1), 1);
   Json ids = Json::array();
   // A reader that began while a snapshot was current has that long too.
-  while (std::ssize(line) - std::ssize(ids) > kept &&
-         line[ids.size() + 1].at("timestamp-ms") < lake::NowInMilliseconds() - max_age)
+  while (std::ssize(line) - std::ssize(ids) > kept && line[ids.size() + 1].at("timestamp-ms") < NowMs() - max_age)
     ids.push_back(line[ids.size()]["snapshot-id"]);
   if (ids.size() <= line.size() / 10) return;
   std::set<std::string> unused;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/formatted.h"
+#include "base/log_scope.h"
 #include "io/compression.h"
 
 namespace culvert::iceberg {
@@ -107,7 +108,7 @@ Metadata Metadata::Design(const lake::Blueprint& blueprint, const std::string& l
                    {"table-uuid", lake::RandomUuid()},
                    {"location", location},
                    {"last-sequence-number", 0},
-                   {"last-updated-ms", lake::NowInMilliseconds()},
+                   {"last-updated-ms", NowMs()},
                    {"last-column-id", last_id},
                    {"current-schema-id", 0},
                    {"schemas", Json::array({SchemaToJson(fields, 0, key)})},
@@ -169,7 +170,7 @@ Json Metadata::After(const Json& updates) const {
   log.push_back({{"metadata-file", file_}, {"timestamp-ms", updated}});
   const int64_t kept = std::clamp<int64_t>(Number("write.metadata.previous-versions-max", 100), 1, std::ssize(log));
   log.erase(log.begin(), log.end() - kept);
-  next["last-updated-ms"] = std::max(updated, lake::NowInMilliseconds());
+  next["last-updated-ms"] = std::max(updated, NowMs());
   for (const Json& update : updates) Apply(update, next);
   return next;
 }

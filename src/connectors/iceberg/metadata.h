@@ -1,6 +1,6 @@
 #pragma once
 
-#include "connectors/iceberg/schema.h"
+#include "connectors/iceberg/partition_spec.h"
 #include "connectors/lake/records.h"
 #include "connectors/lake/table.h"
 

@@ -1,7 +1,8 @@
-// Iceberg's types and partition transforms.
+// Iceberg's types.
 #pragma once
 
-#include "connectors/lake/filter.h"
+#include "connectors/lake/field.h"
+#include "connectors/lake/value.h"
 
 namespace culvert::iceberg {
 
@@ -20,45 +21,7 @@ Json SchemaToJson(const Fields& fields, int64_t schema_id, const Json& key_ids);
 std::string ToBound(const Value& value, const Field& field);
 Value FromBound(std::string_view bytes, const Field& field);
 
-class PartitionField {
- public:
-  PartitionField(const Json& json, Field its_source);
-
-  /// The spec's entry for `day`, `month(created)` or `bucket(16, id)`. Throws for anything else.
-  static Json Design(const std::string& term, const Fields& fields, int id);
-
-  bool is_known() const { return kind_ != Kind::kUnknown; }
-  bool is_identity() const { return kind_ == Kind::kIdentity; }
-  bool is_void() const { return kind_ == Kind::kVoid; }
-
-  Value Apply(Value value) const;
-  /// Whether the test may hold for a row whose partition value is in the range.
-  bool Admits(const lake::Comparison& test, const lake::Range& range) const;
-  std::string FolderOf(const Value& value) const;
-
-  Field source;
-  Field result;  ///< With the partition field's own id and name.
-  std::string transform;
-
- private:
-  enum class Kind { kIdentity, kBucket, kTruncate, kYear, kMonth, kDay, kHour, kVoid, kUnknown };
-
-  bool Fits() const;
-  Value Truncate(Value value) const;
-  Value Bucket(const Value& value) const;
-
-  Kind kind_ = Kind::kUnknown;
-  int64_t width_ = 0;
-};
-
-struct Spec {
-  int id = 0;
-  std::vector<PartitionField> fields;
-  Json json;  ///< Of the fields.
-
-  bool is_unpartitioned() const;
-  /// Within the table's folder for data.
-  std::string FolderOf(const Values& partition) const;
-};
+/// The numbers between the brackets of `name(1, 2)` or `name[1]`; -1 for what is none.
+std::vector<int> ArgumentsOf(std::string_view text);
 
 }  // namespace culvert::iceberg

@@ -33,7 +33,7 @@ struct Delta {
   void Remove(const Entry& file, const Files& files);
 };
 
-/// Its methods are spread by subject over table.cpp, scan.cpp, commit.cpp and maintenance.cpp.
+/// Its methods are spread by subject over table.cpp, scan.cpp, layout.cpp, commit.cpp and maintenance.cpp.
 class Table final : public lake::Table {
  public:
   Table(TableId id, Metadata metadata, Keeper& keeper, std::shared_ptr<lake::Storage> storage,

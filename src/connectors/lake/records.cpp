@@ -1,9 +1,7 @@
 #include "connectors/lake/records.h"
 
-#include "base/formatted.h"
 #include "connectors/lake/storage.h"
 #include "formats/avro/datum.h"
-#include "io/compression.h"
 
 namespace culvert::lake {
 namespace {

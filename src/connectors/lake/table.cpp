@@ -12,22 +12,16 @@ namespace {
 
 Error OnlyWhole() { return {Code::kJob, "tables of this format can only be read whole"}; }
 
-template <typename Unit>
-int64_t Now() {
-  return std::chrono::duration_cast<Unit>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
-
 }  // namespace
 
 int64_t TakeNumbers(int64_t count, int64_t floor) {
   static std::mutex mutex;
   static int64_t next = 0;
   const std::scoped_lock lock(mutex);
-  next = std::max({next, floor + 1, Now<std::chrono::nanoseconds>()}) + count;
+  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+  next = std::max({next, floor + 1, now.count()}) + count;
   return next - count;
 }
-
-int64_t NowInMilliseconds() { return Now<Milliseconds>(); }
 
 std::deque<int64_t> Table::SnapshotsBetween(std::optional<int64_t> /*after*/, int64_t /*last*/) { throw OnlyWhole(); }
 

@@ -35,7 +35,6 @@ inline constexpr int64_t kFinalMark = std::numeric_limits<int64_t>::max();
 /// The first of `count` numbers that are greater than all earlier ones in this process, and than `floor`. They follow
 /// the clock, in nanoseconds, so they mostly are for other processes too.
 int64_t TakeNumbers(int64_t count, int64_t floor = 0);
-int64_t NowInMilliseconds();
 
 /// How one writer puts one table's rows into files. The rows have all of the table's fields.
 class Layout {

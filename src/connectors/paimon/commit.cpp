@@ -2,6 +2,7 @@
 
 #include "base/fail_point.h"
 #include "base/formatted.h"
+#include "base/log_scope.h"
 #include "connectors/paimon/table.h"
 
 namespace culvert::paimon {
@@ -112,7 +113,7 @@ bool Table::TryCommit(const Json& latest, const Delta& delta, int64_t mark) {
       {"commitUser", User()},
       {"commitIdentifier", mark},
       {"commitKind", delta.kind},
-      {"timeMillis", std::max(lake::NowInMilliseconds(), earlier("timeMillis"))},
+      {"timeMillis", std::max(NowMs(), earlier("timeMillis"))},
       {"logOffsets", Json::object()},
       {"totalRecordCount", earlier("totalRecordCount") + growth},
       {"deltaRecordCount", growth},

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/formatted.h"
+#include "base/log_scope.h"
 #include "connectors/paimon/table.h"
 
 namespace culvert::paimon {
@@ -53,7 +54,7 @@ lake::NewFile Describe(const lake::WrittenFile& file, const Schema& schema, cons
                      {"_SCHEMA_ID", schema.id()},
                      {"_LEVEL", 0},
                      {"_EXTRA_FILES", Json::array()},
-                     {"_CREATION_TIME", lake::NowInMilliseconds()},
+                     {"_CREATION_TIME", NowMs()},
                      {"_DELETE_ROW_COUNT", 0},
                      {"_FILE_SOURCE", is_compacted ? 1 : 0}};
   return {file.location, file.hidden,

@@ -3,6 +3,7 @@
 
 #include "base/formatted.h"
 #include "base/log.h"
+#include "base/log_scope.h"
 #include "connectors/paimon/merge.h"
 #include "connectors/paimon/table.h"
 
@@ -131,7 +132,7 @@ void Table::Expire() {
   std::vector<Json> line{ReadSnapshot(*ids.begin())};  // those that go, and the first that stays
   for (int64_t id = *ids.begin() + 1; last - id + 1 >= least && line.size() <= kMostAtOnce; ++id) {
     Json next = ReadSnapshot(id);
-    if (last - id + 1 < most && next.at("timeMillis") >= lake::NowInMilliseconds() - *max_age) break;
+    if (last - id + 1 < most && next.at("timeMillis") >= NowMs() - *max_age) break;
     line.push_back(std::move(next));
   }
   const auto has_files = [&](const char* folder) {

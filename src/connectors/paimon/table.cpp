@@ -23,8 +23,10 @@ Json ParseJson(const std::string& text, const std::string& location) {
   return json;
 }
 
+Json ReadJson(lake::Storage& storage, const std::string& file) { return ParseJson(storage.Read(file), file); }
+
 Schema ReadSchema(lake::Storage& storage, const std::string& location, int64_t id) {
-  return Schema(ParseJson(storage.Read(SchemaFile(location, id)), SchemaFile(location, id)));
+  return Schema(ReadJson(storage, SchemaFile(location, id)));
 }
 
 std::string OrderedKey(const Json& stored_row, const Fields& key) {
@@ -97,7 +99,7 @@ Json Table::ReadSnapshot(int64_t id) {
 
 Json Table::Latest() {
   const auto id = storage_.FindLatest(location_ + "/snapshot", "snapshot-", {""}, "LATEST");
-  return id ? ParseJson(storage_.Read(SnapshotFile(*id)), SnapshotFile(*id)) : Json();
+  return id ? ReadJson(storage_, SnapshotFile(*id)) : Json();
 }
 
 std::optional<lake::Snapshot> Table::Find(const lake::Moment& moment) {
@@ -156,7 +158,7 @@ std::vector<Json> Table::TasksOf(const Entries& files) {
 }
 
 std::vector<Json> Table::PlanScan(int64_t id, const lake::Filter& filter) {
-  const Json snapshot = ParseJson(storage_.Read(SnapshotFile(id)), SnapshotFile(id));
+  const Json snapshot = ReadJson(storage_, SnapshotFile(id));
   IndexOf(snapshot);  // throws for deletion vectors
   std::map<Bucket, Entries> buckets;
   for (Entry& file : FilesOf(snapshot)) {
