@@ -334,6 +334,20 @@ def test_a_lost_answer_a_dead_host_and_a_small_limit_double_nothing(culvert, ope
     assert opensearch.rows("t") == numbered(200)
 
 
+def test_a_row_is_rejected_once_though_the_other_half_of_its_request_fails(culvert, opensearch, front):
+    outage = iter([(503, b"")] * 3)
+
+    def meddle(request, body):
+        if request.is_bulk:
+            return (413, b"") if len(body) > 3000 else next(outage, None)
+
+    front.meddle = meddle
+    source = {"type": "file", "path": culvert.write("t.csv", f"id,body\n1,{'x' * 4000}\n2,small\n"), "key": "id"}
+    job = culvert.job(source, front.end(retry={"max_attempts": 2, "backoff_delay_ms": 1}))
+    culvert("run", job, "--max-rejects", 5, "--report", "report.json")
+    assert (opensearch.rows("t"), culvert.counts()) == ([(2, "small")], [(2, 1, 1)])
+
+
 def test_requests_are_cut_by_count_and_size_and_spread_over_hosts(culvert, opensearch, new_front):
     fronts = [new_front(), new_front()]
     hosts = [front.address for front in fronts]

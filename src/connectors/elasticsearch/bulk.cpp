@@ -7,6 +7,7 @@
 
 #include "base/formatted.h"
 #include "base/log.h"
+#include "base/stopping.h"
 #include "io/http_status.h"
 
 namespace culvert::elasticsearch {
@@ -82,7 +83,9 @@ class Delivery {
     for (int failures = 0, unanswered = 0; !items.empty();) {
       const size_t before = items.size();
       try {
-        items = Try(items);
+        std::optional<std::vector<Item>> again = Try(items);
+        if (!again) break;
+        items = std::move(*again);
       } catch (const Error& error) {
         if (!error.retryable() || cancel_.stop_requested()) throw;
         may_repeat_ = true;
@@ -98,24 +101,22 @@ class Delivery {
       }
       LogDebug("sending {} rows again: {}", items.size(), obstacle_);
       if (!SleepUntil(Clock::now() + BackOff(settings_.first_pause, std::max(failures, 1)), cancel_))
-        throw Error(Code::kTransient, "the job was stopped");
+        throw StoppedError();
     }
+    if (!items.empty()) Halve(items);  // outside the retries, which would refuse a half's rows again
   }
 
-  /// Returns the items to send again.
-  std::vector<Item> Try(const std::vector<Item>& items) {
+  /// Returns the items to send again, or nothing if they are too large together.
+  std::optional<std::vector<Item>> Try(const std::vector<Item>& items) {
     std::string some;
     if (items.size() < request_.items.size()) {
       for (const Item& item : items) some += request_.Part(item.begin, item.end);
     }
     const Reply reply = client_.SendOnce("POST", "/_bulk?filter_path=errors,items.*.status,items.*.error",
                                          some.empty() ? request_.body : some);
-    if (reply.status == 413) {
-      Halve(items);
-      return {};
-    }
+    if (reply.status == 413) return std::nullopt;
     if (!reply.ok()) throw reply.ToError();
-    if (reply.body.starts_with(R"({"errors":false,)")) return {};
+    if (reply.body.starts_with(R"({"errors":false,)")) return std::vector<Item>();
     const Json answers = reply.Parse().value("items", Json::array());
     if (answers.size() != items.size())
       throw Error(Code::kFailed, Formatted("the server answered for {} of {} rows", answers.size(), items.size()));
