@@ -12,6 +12,7 @@
 #include "base/json.h"
 #include "base/sigpipe_keeper.h"
 #include "base/text.h"
+#include "base/url_host.h"
 #include "data/binary_text.h"
 
 namespace culvert {
@@ -86,9 +87,7 @@ bool ListenAddress::is_loopback() const {
   return host == "::1" || EqualsIgnoreCase(host, "localhost");
 }
 
-std::string ListenAddress::ToString() const {
-  return host.contains(':') ? Formatted("[{}]:{}", host, port) : Formatted("{}:{}", host, port);
-}
+std::string ListenAddress::ToString() const { return Formatted("{}:{}", HostInUrl(host), port); }
 
 std::string HttpServer::Request::Header(const std::string& lower_name) const {
   const auto found = headers.find(lower_name);

@@ -67,10 +67,6 @@ int DayOfYear(int64_t days) {
   return static_cast<int>(days - CivilDate{CivilDate::FromDays(days).year, 1, 1}.ToDays()) + 1;
 }
 
-int64_t NowMicros() {
-  return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
-
 TimeZone::TimeZone(std::string_view name) : is_local_(name.empty()) {
   std::string_view offset = name;
   for (const std::string_view prefix : {"UTC", "GMT", "UT"})

@@ -58,6 +58,4 @@ int DayOfWeek(int64_t days);
 std::string_view DayName(int64_t days);
 int DayOfYear(int64_t days);
 
-int64_t NowMicros();
-
 }  // namespace culvert::transforms

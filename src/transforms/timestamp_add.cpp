@@ -1,6 +1,7 @@
 #include <arrow/array/util.h>
 #include <arrow/scalar.h>
 
+#include "base/wall_clock.h"
 #include "data/calendar.h"
 #include "transforms/builtin.h"
 #include "transforms/java_time.h"
@@ -51,7 +52,7 @@ std::unique_ptr<Transform> MakeTimestampAdd(const Options& options) {
     Layout layout(input);
     layout.PutComputed({name, stamp(0)->type});
     return Reshape(std::move(layout), [stamp](const TransformCall& call, Transformed& /*result*/) {
-      return arrow::ArrayVector{Unwrap(arrow::MakeArrayFromScalar(*stamp(NowMicros()), call.batch.size()))};
+      return arrow::ArrayVector{Unwrap(arrow::MakeArrayFromScalar(*stamp(MicrosSince1970()), call.batch.size()))};
     });
   };
   return MakeTransform(bind, {.ignores_types = true});

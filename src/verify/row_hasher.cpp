@@ -6,6 +6,7 @@
 #include "base/formatted.h"
 #include "data/bitmap.h"
 #include "data/cast.h"
+#include "data/format_bytes.h"
 #include "data/format_column.h"
 #include "data/parse_number.h"
 #include "data/scientific.h"
@@ -145,7 +146,7 @@ void HashValues(const arrow::Array& array, Form form, std::vector<uint64_t>& has
     for (size_t row = 0; row < hashes.size(); ++row)
       hashes[row] = HashBytes({bytes + row * width, static_cast<size_t>(width)});
   } else {
-    const TextColumn text = id == arrow::Type::BINARY ? TextColumn{CellsOf(array)} : FormatText(array);
+    const TextColumn text = FormatBytes(array);
     for (size_t row = 0; row < hashes.size(); ++row) {
       if (!IsNull(text.cells[row])) hashes[row] = HashText(form, text.cells[row]);
     }

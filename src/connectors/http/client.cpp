@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/secrets.h"
+#include "base/stopping.h"
 #include "io/http_status.h"
 
 namespace culvert::http {
@@ -133,8 +134,7 @@ std::optional<Milliseconds> Client::AskedWait() const {
 std::optional<Answer> Client::Try(const Request& request, Clock::time_point deadline) {
   while (true) {
     const Clock::time_point due = std::max(next_try_, endpoint_.closed_until->load());
-    if (due > Clock::now() && !SleepUntil(std::min(due, deadline), cancel_))
-      throw Error(Code::kTransient, "the job was stopped");
+    if (due > Clock::now() && !SleepUntil(std::min(due, deadline), cancel_)) throw StoppedError();
     if (due > deadline) return std::nullopt;
     std::optional<Milliseconds> asked;
     try {

@@ -5,6 +5,7 @@
 #include "api/time_span.h"
 #include "base/formatted.h"
 #include "base/log.h"
+#include "base/stopping.h"
 #include "connectors/http/pages.h"
 #include "connectors/http/plugins.h"
 #include "connectors/http/widen.h"
@@ -256,7 +257,7 @@ class HttpSource final : public Source, public IncrementalSource {
       at = page->after;
       if (!at.is_done || rows > 0 || !context.streaming) continue;
       LogInfo("{} has no rows yet to tell its columns", query_.Place());
-      if (!SleepUntil(Clock::now() + interval_, context.cancel)) throw Error(Code::kTransient, "the job was stopped");
+      if (!SleepUntil(Clock::now() + interval_, context.cancel)) throw StoppedError();
       at = {};
     }
     if (table_.columns.empty()) details.layout = Conclude(*survey, wishes, samples, context.streaming);

@@ -4,6 +4,7 @@
 
 #include "base/formatted.h"
 #include "base/log.h"
+#include "base/stopping.h"
 
 namespace culvert::kafka {
 namespace {
@@ -137,7 +138,7 @@ Error Client::Failure(std::string_view doing, rd_kafka_resp_err_t code, const ch
 }
 
 void Client::Check(std::string_view doing) const {
-  if (cancel_.stop_requested()) throw Error(Code::kTransient, "the job was stopped");
+  ThrowIfStopped(cancel_);
   rd_kafka_poll(handle(), 0);
   std::array<char, 512> fatal{};
   if (const auto code = rd_kafka_fatal_error(handle(), fatal.data(), fatal.size()); code != RD_KAFKA_RESP_ERR_NO_ERROR)

@@ -5,6 +5,7 @@
 #include "base/formatted.h"
 #include "base/secrets.h"
 #include "base/url.h"
+#include "base/url_host.h"
 #include "connectors/file/store.h"
 #include "io/exclusive_rename.h"
 
@@ -77,8 +78,7 @@ Address ParseAddress(const Options& options, const Option& option) {
   if (address.scheme == "file" && address.database.empty())
     throw options.Mistake(option, "the URL needs a warehouse and a database", std::string(option.help));
   address.root = address.scheme == "file" ? ToLocation(url.host + path + "/")
-                                          : Formatted("{}://{}{}{}", address.scheme,
-                                                      url.host.contains(':') ? "[" + url.host + "]" : url.host,
+                                          : Formatted("{}://{}{}{}", address.scheme, HostInUrl(url.host),
                                                       url.port != 0 ? Formatted(":{}", url.port) : "", path);
   return address;
 }

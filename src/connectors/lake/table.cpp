@@ -5,6 +5,7 @@
 
 #include "base/formatted.h"
 #include "base/log.h"
+#include "base/stopping.h"
 #include "base/threads.h"
 
 namespace culvert::lake {
@@ -38,9 +39,7 @@ TableId Lake::IdOf(const std::string& name) const {
   return {dot == std::string::npos ? database : name.substr(0, dot), "", name.substr(dot + 1)};
 }
 
-void CheckNotStopped(const RunContext& context) {
-  if (context.cancel.stop_requested()) throw Error(Code::kTransient, "the job was stopped");
-}
+void CheckNotStopped(const RunContext& context) { ThrowIfStopped(context.cancel); }
 
 void RetryConflicts(const RunContext& context, const std::function<bool()>& attempt) {
   constexpr int kMostAttempts = 60;

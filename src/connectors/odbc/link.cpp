@@ -5,6 +5,7 @@
 
 #include "base/abandonable.h"
 #include "base/formatted.h"
+#include "base/stopping.h"
 #include "connectors/odbc/address.h"
 
 namespace culvert::odbc {
@@ -175,7 +176,7 @@ Statement::Statement(const Link& link)
     : link_(link),
       handle_(Allocate(SQL_HANDLE_STMT, link.handle()), [](SQLHSTMT own) { SQLFreeHandle(SQL_HANDLE_STMT, own); }),
       on_cancel_(link.cancel(), [this] { SQLCancel(handle()); }) {
-  if (link.cancel().stop_requested()) throw Error(Code::kTransient, "the job was stopped");
+  ThrowIfStopped(link.cancel());
 }
 
 bool Statement::Check(SQLRETURN outcome) const {

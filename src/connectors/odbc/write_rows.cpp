@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/formatted.h"
+#include "base/stopping.h"
 #include "connectors/odbc/dialect.h"
 #include "connectors/odbc/rows.h"
 #include "data/cast.h"
@@ -172,7 +173,7 @@ class Prepared {
     check(SQLExecute(statement_.handle()));
     while (check(SQLMoreResults(statement_.handle()))) {
     }
-    if (link_.cancel().stop_requested()) throw Error(Code::kTransient, "the job was stopped");
+    ThrowIfStopped(link_.cancel());
   }
 
  private:

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "data/format_bytes.h"
 #include "formats/avro/avro.h"
 #include "formats/messages/codecs.h"
 
@@ -25,10 +26,7 @@ class WholeDecoder final : public Decoder {
   std::shared_ptr<arrow::Schema> schema_;
 };
 
-TextColumn EncodeWhole(const Batch& batch, RowErrors& /*errors*/) {
-  const arrow::Array& values = *batch.rows->column(0);
-  return values.type_id() == arrow::Type::BINARY ? TextColumn{CellsOf(values)} : FormatText(values);
-}
+TextColumn EncodeWhole(const Batch& batch, RowErrors& /*errors*/) { return FormatBytes(*batch.rows->column(0)); }
 
 }  // namespace
 

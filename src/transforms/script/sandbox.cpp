@@ -6,6 +6,7 @@
 
 #include "base/formatted.h"
 #include "base/log.h"
+#include "base/stopping.h"
 #include "base/typography.h"
 #include "transforms/script/js_values.h"
 
@@ -97,7 +98,7 @@ class Sandbox::Engine {
       Call(input, original);
     } catch (const JsFailure&) {
       const auto [message, where] = TakeException();
-      if (owner_.cancel_.stop_requested()) throw Error(Code::kTransient, "the job was stopped");
+      ThrowIfStopped(owner_.cancel_);
       if (!result_.is_dropped || is_spent_) throw Failure(message, where);
     }
     return result_;

@@ -5,6 +5,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/wall_clock.h"
 #include "data/calendar.h"
 #include "transforms/java_time.h"
 #include "transforms/sql/zeta/natives.h"
@@ -151,7 +152,7 @@ void JavaText(Call& call) {
 }  // namespace
 
 std::vector<Native> TimeNatives() {
-  return {{"now", "", 'i', [](Call& call) { call.GiveInteger(ToLocal(transforms::NowMicros())); }},
+  return {{"now", "", 'i', [](Call& call) { call.GiveInteger(ToLocal(MicrosSince1970())); }},
           {"local", "i", 'i', [](Call& call) { call.GiveInteger(ToLocal(InRange(call.Integer(0)))); }},
           {"dateadd", "iiSs", 'i', Add},
           {"datediff", "iiS", 'i', Difference},
