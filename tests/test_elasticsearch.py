@@ -343,7 +343,8 @@ def test_a_row_is_rejected_once_though_the_other_half_of_its_request_fails(culve
 
     front.meddle = meddle
     source = {"type": "file", "path": culvert.write("t.csv", f"id,body\n1,{'x' * 4000}\n2,small\n"), "key": "id"}
-    job = culvert.job(source, front.end(retry={"max_attempts": 2, "backoff_delay_ms": 1}))
+    sink = front.end(bulk={"concurrency": 1}, retry={"max_attempts": 2, "backoff_delay_ms": 1})
+    job = culvert.job(source, sink, parallelism=1)
     culvert("run", job, "--max-rejects", 5, "--report", "report.json")
     assert (opensearch.rows("t"), culvert.counts()) == ([(2, "small")], [(2, 1, 1)])
 
