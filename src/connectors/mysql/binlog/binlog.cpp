@@ -92,6 +92,7 @@ class Binlog final : public cdc::Log {
       const std::optional<std::string_view> bytes = setup_.link->Next();
       has_ended_ = !bytes;
       if (has_ended_ && is_in_transaction_) throw Error(Code::kTransient, "the binlog ended inside a transaction");
+      if (has_ended_ && !CanRest()) throw Error(Code::kTransient, "the binlog ended past 4 GB, before its next file");
       return bytes && Handle(Verified(*bytes), /*is_inner=*/false);
     } catch (const Error& error) {
       if (error.code() != Code::kData) throw;
