@@ -78,7 +78,8 @@ class LocalHost {
     size_t lanes = 0;
     for (size_t origin = 0; origin < origins_.size(); ++origin) lanes += Feeds(origin, sink) ? readers_[origin] : 0;
     const size_t writers = CountWriters(setup_, sink);
-    const Inbox::Limits limits{setup_.context.memory_bytes / 4 / static_cast<int64_t>(std::max(lanes, writers)),
+    // Longer queues only fill up in front of a slow target, and make no job faster.
+    const Inbox::Limits limits{setup_.context.memory_bytes / 16 / static_cast<int64_t>(std::max(lanes, writers)),
                                setup_.plan.settings.queue_rows};
     SinkSide& side = sinks_.emplace_back(SinkInputs(setup_.plan, node, setup_.binding));
     for (size_t writer = 0; writer < writers; ++writer) {
