@@ -128,7 +128,7 @@ def test_a_mended_letter_passes_through_the_transforms_to_every_sink(culvert):
     culvert("run", job)
     for file in culvert.folder.glob(".culvert/*/rejects/*/*.jsonl"):
         file.write_text(file.read_text().replace('"id":"x"', '"id":"2"'))
-    assert "1 rows replayed" in culvert("rejects", "replay", job).stderr
+    assert "1 row replayed" in culvert("rejects", "replay", job).stderr
     for files in ("a/*.csv", "b.csv"):
         assert culvert.query(f"SELECT id, text FROM '{files}' ORDER BY id") == [(1, "a"), (2, "b")]
     assert "1 rejected rows are removed" in culvert("rejects", "clear", job).stderr

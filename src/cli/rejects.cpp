@@ -3,6 +3,7 @@
 #include <print>
 #include <ranges>
 
+#include "base/counted.h"
 #include "base/log.h"
 #include "replay/replay.h"
 
@@ -12,7 +13,7 @@ namespace {
 void ShowList(const Plan& plan, const RunOptions& options) {
   int64_t rows = 0;
   replay::List(plan, options, [&](const std::string& place, const Strings& letters) {
-    LogInfo("{}: {} rows", place, WithThousands(std::ssize(letters)));
+    LogInfo("{}: {}", place, CountedRows(std::ssize(letters)));
     for (const auto& letter : letters) std::println("{}", letter);
     rows += std::ssize(letters);
   });
@@ -25,8 +26,8 @@ void ShowReplay(const replay::Result& result) {
   for (const int64_t rows : std::views::values(result.staying)) staying += rows;
   for (const auto& [reason, rows] : result.staying | std::views::take(kMostReasons))
     LogWarning("{} of the rows stay: {}", WithThousands(rows), reason);
-  LogInfo("{} rows replayed, {} dropped since the source has deleted them, {} still in the queue",
-          WithThousands(result.replayed), WithThousands(result.outdated), WithThousands(staying));
+  LogInfo("{} replayed, {} dropped since the source has deleted them, {} still in the queue",
+          CountedRows(result.replayed), WithThousands(result.outdated), WithThousands(staying));
 }
 
 }  // namespace

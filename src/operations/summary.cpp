@@ -1,5 +1,6 @@
 #include "operations/summary.h"
 
+#include "base/counted.h"
 #include "base/log.h"
 
 namespace culvert {
@@ -46,7 +47,7 @@ void LogSummary(const RunReport& report, double seconds) {
   if (rejected > 0 && !report.rejects_place.empty()) LogWarning("the rejected rows are in {}", report.rejects_place);
   if (report.error) Log(LogLevel::kError, report.error->Describe());
   if (report.outcome == Outcome::kSucceeded) {
-    LogInfo("done: {} rows in {:.2f} s, {} rows/s", WithThousands(written), seconds,
+    LogInfo("done: {} in {:.2f} s, {} rows/s", CountedRows(written), seconds,
             WithThousands(static_cast<int64_t>(static_cast<double>(written) / seconds)));
   }
 }
@@ -55,17 +56,17 @@ void LogComparison(const verify::TableResult& table) {
   const std::string pair = Formatted("{} -> {}", table.source, table.sink);
   if (table.differences() > 0) {
     const int64_t hidden = table.differences() - std::ssize(table.examples);
-    LogWarning("{}: {} missing, {} extra, {} changed; the source has {} rows and the target {}{}", pair,
+    LogWarning("{}: {} missing, {} extra, {} changed; the source has {} and the target {}{}", pair,
                WithThousands(table.missing), WithThousands(table.extra), WithThousands(table.changed),
-               WithThousands(table.source_rows), WithThousands(table.target_rows),
+               CountedRows(table.source_rows), WithThousands(table.target_rows),
                hidden > 0 ? Formatted("; {} are not shown", WithThousands(hidden)) : "");
   }
   if (table.unsettled > 0)
     LogWarning("{}: {} keys kept changing at the source, and could not be compared", pair,
                WithThousands(table.unsettled));
-  if (table.repaired > 0) LogInfo("{}: {} rows repaired", pair, WithThousands(table.repaired));
+  if (table.repaired > 0) LogInfo("{}: {} repaired", pair, CountedRows(table.repaired));
   if (!table.error.empty()) Log(LogLevel::kError, Formatted("{}: {}", pair, table.error));
-  if (table.is_right()) LogInfo("{}: equal, {} rows", pair, WithThousands(table.source_rows));
+  if (table.is_right()) LogInfo("{}: equal, {}", pair, CountedRows(table.source_rows));
 }
 
 bool VerifyAfterRun(Plan& plan, const RunOptions& options, RunReport& report) {
