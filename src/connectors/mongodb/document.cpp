@@ -3,7 +3,7 @@
 #include "base/formatted.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "formats/json/json_path.h"
+#include "formats/json/loose_json.h"
 
 namespace culvert::mongodb {
 

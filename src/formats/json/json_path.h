@@ -38,7 +38,4 @@ class JsonPath {
 /// A JSON string's content; for any other value its text, and NULL for null. Escapes are resolved into `store`.
 Cell Unquote(Cell json, CellStore& store);
 
-/// JSON for text that leaves out quotes or uses single ones, as SeaTunnel's parser allows; nothing for other text.
-std::optional<std::string> RepairJson(std::string_view text);
-
 }  // namespace culvert
