@@ -469,3 +469,26 @@ def test_a_wide_table_comes_back_whole_from_csv(culvert):
     culvert("copy", "in.parquet", "wide.csv")
     culvert("copy", "wide.csv", "out.parquet")
     assert pq.read_table(culvert.folder / "out.parquet").to_pydict() == rows.to_pydict()
+
+
+def test_times_are_written_by_their_patterns(culvert):
+    times = {
+        "day": pa.array([dt.date(2024, 3, 5), None]),
+        "ancient": pa.array([-735_525, None], pa.date32()),
+        "clock": pa.array([dt.time(7, 8, 9, 120000), None]),
+        "fine": pa.array([-1, None], pa.timestamp("ns")),
+    }
+    pq.write_table(pa.table(times), culvert.folder / "t.parquet")
+    patterns = {"date": "d MMM yyyy", "time": "H 'o''clock' mm.SS", "datetime": "y-MM-dd'T'HH:mm:ss.SSSSSSSSS"}
+    options = [word for kind, pattern in patterns.items() for word in ("--to-option", f"{kind}_format={pattern}")]
+    culvert("copy", "t.parquet", "t.csv", *options)
+    assert (culvert.folder / "t.csv").read_text().splitlines()[1:] == [
+        "5 Mar 2024,15 Mar -0044,7 o'clock 08.12,1969-12-31T23:59:59.999999999",
+        ",,,",
+    ]
+
+
+@pytest.mark.parametrize(("pattern", "problem"), [("yyyy-MM-DD", "the unknown letter D"), ("yyyy'T", "never closed")])
+def test_a_slip_in_a_time_pattern_is_refused(culvert, pattern, problem):
+    source = culvert.write("t.csv", as_csv(numbered(1)))
+    assert problem in culvert("copy", source, "out.csv", "--to-option", f"date_format={pattern}", code=2).stderr

@@ -3,8 +3,8 @@
 
 #include "base/wall_clock.h"
 #include "data/calendar.h"
+#include "data/java_time.h"
 #include "transforms/builtin.h"
-#include "transforms/java_time.h"
 #include "transforms/reshape.h"
 
 namespace culvert::transforms {

@@ -11,8 +11,8 @@
 #include "connectors/store/record_table.h"
 #include "connectors/store/whole_tables.h"
 #include "data/calendar.h"
+#include "data/java_time.h"
 #include "data/type_guess.h"
-#include "formats/time_pattern.h"
 
 namespace culvert::elasticsearch {
 namespace {
@@ -205,8 +205,8 @@ class PageReader final : public Reader {
     if (!number || *number > kFarthest || *number < -kFarthest) return text;
     const int64_t millis = *number * (std::ranges::contains(reading_.in_seconds, field) ? 1000 : 1);
     std::string& date = rows_->store().emplace_back();
-    AppendByPattern("yyyy-MM-dd HH:mm:ss.SSS", FloorDivide(millis, kMillisPerDay),
-                    FloorRemainder(millis, kMillisPerDay) * 1'000'000, date);
+    static const TimePattern pattern("yyyy-MM-dd HH:mm:ss.SSS");
+    pattern.FormatDay(FloorDivide(millis, kMillisPerDay), FloorRemainder(millis, kMillisPerDay) * 1'000'000, date);
     return date;
   }
 

@@ -8,7 +8,7 @@
 #include "base/formatted.h"
 #include "base/threads.h"
 #include "connectors/file/partition_scope.h"
-#include "formats/time_pattern.h"
+#include "data/java_time.h"
 #include "io/folder_swap.h"
 #include "io/json_files.h"
 

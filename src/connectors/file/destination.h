@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "connectors/file/encoded_file.h"
 #include "connectors/file/sink_options.h"
 
 namespace culvert::file {

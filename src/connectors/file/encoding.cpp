@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/formatted.h"
+#include "data/java_time.h"
 #include "formats/arrow_ipc/arrow_ipc.h"
 #include "formats/avro/avro.h"
 #include "formats/binary/binary.h"
@@ -10,7 +11,7 @@
 #include "formats/json/json_lines.h"
 #include "formats/orc/orc.h"
 #include "formats/parquet/parquet.h"
-#include "formats/time_pattern.h"
+#include "formats/patterned_times.h"
 #include "formats/xml/xml.h"
 
 namespace culvert::file {
@@ -57,7 +58,7 @@ std::string InnerCodec(const Options& options, std::string_view choices, std::st
 TimePatterns PatternsOf(const Options& options) {
   for (const Option* option : {&kDatePattern, &kTimePattern, &kTimestampPattern}) {
     try {
-      FormatNow(options.String(*option));
+      TimePattern::Plain(options.String(*option));
     } catch (const Error& error) {
       throw options.Mistake(*option, error.what(), error.hint());
     }
@@ -144,13 +145,12 @@ void ChooseTextFormat(const Options& options, Flavor flavor, Encoding& encoding)
   encoding.codec = *codec;
 }
 
-/// The name without the extensions of a codec and an archive.
+}  // namespace
+
 std::string InnerName(std::string_view name) {
   const std::string_view plain = WithoutCodec(name);
   return std::string(ArchiveOfName(name) == Archive::kNone ? plain : plain.substr(0, plain.rfind('.')));
 }
-
-}  // namespace
 
 OptionTable Encoding::Table() { return {kRowEnd, kCodec, kDelta, kInt96, kFixedAsInt96, kEscapeFormulas, kRootTag}; }
 
@@ -186,37 +186,6 @@ Encoding Encoding::From(const Options& options, Flavor flavor, const std::string
   encoding.suffix = is_seatunnel && archive.empty() ? Formatted("{}{}", codec, encoding.extension)
                                                     : Formatted("{}{}{}", encoding.extension, archive, codec);
   return encoding;
-}
-
-EncodedFile::EncodedFile(const Encoding& encoding, const RunContext& context, const TableSchema& table,
-                         std::unique_ptr<ByteSink> file, const std::string& name, ByteSource* old) {
-  layers_.push_back(std::move(file));
-  if (encoding.codec != Codec::kNone) layers_.push_back(Compress(*layers_.back(), encoding.codec));
-  if (encoding.archive != Archive::kNone) {
-    auto archive = std::make_unique<ArchiveWriter>(*layers_.back(), encoding.archive);
-    const std::string inner = InnerName(name);
-    archive->BeginEntry(FormatOfName(inner) ? inner : inner + encoding.extension);
-    if (encoding.archive == Archive::kTar) measured_layer_ = layers_.size();
-    layers_.push_back(std::move(archive));
-  }
-  if (!encoding.charset.empty()) layers_.push_back(EncodeText(*layers_.back(), encoding.charset));
-  char last = '\n';
-  for (std::string_view chunk; old != nullptr && !(chunk = old->Next()).empty(); last = chunk.back())
-    layers_.back()->Write(chunk);
-  if (last != '\n') layers_.back()->Write("\n");
-  encoder_ = encoding.output(context, table, *layers_.back());
-}
-
-EncodedFile::~EncodedFile() {
-  encoder_.reset();
-  while (!layers_.empty()) layers_.pop_back();
-}
-
-int64_t EncodedFile::Bytes() const { return layers_[measured_layer_]->size() + encoder_->held_bytes(); }
-
-void EncodedFile::Close() {
-  encoder_->End();
-  for (const auto& layer : std::views::reverse(layers_)) layer->Close();
 }
 
 }  // namespace culvert::file

@@ -9,7 +9,7 @@
 #include "connectors/file/plugins.h"
 #include "connectors/file/read_back.h"
 #include "connectors/file/writer.h"
-#include "formats/time_pattern.h"
+#include "data/java_time.h"
 
 namespace culvert::file {
 namespace {

@@ -5,9 +5,9 @@
 #include "api/placeholders.h"
 #include "base/formatted.h"
 #include "connectors/file/plugins.h"
+#include "data/java_time.h"
 #include "formats/binary/binary.h"
 #include "formats/excel/excel.h"
-#include "formats/time_pattern.h"
 
 namespace culvert::file {
 namespace {
@@ -106,7 +106,7 @@ SinkSettings::SinkSettings(const Options& options, Flavor its_flavor, System sys
     name_expression += "_${transactionId}";
   exact_names = !single_file && (is_binary || !name_expression.contains("${transactionId}"));
   const std::string name = ReplaceAll(name_expression, "${now}", FormatNow(name_time_pattern));
-  FormatNow(path_time_pattern);  // throws for a letter that it lacks
+  TimePattern::Plain(path_time_pattern);  // throws for a letter that it lacks
   if (name.contains('/') || name.starts_with('.'))
     throw options.Mistake(kNameExpression, "a file name cannot hold '/' or start with '.'");
   if (single_file || is_binary) return;

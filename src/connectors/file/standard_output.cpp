@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "connectors/file/encoded_file.h"
 #include "connectors/file/writer.h"
 
 namespace culvert::file {

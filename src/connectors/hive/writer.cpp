@@ -7,6 +7,7 @@
 #include <list>
 
 #include "base/formatted.h"
+#include "connectors/file/encoded_file.h"
 #include "connectors/file/partitions.h"
 #include "connectors/hive/listing.h"
 

@@ -3,9 +3,9 @@
 #include "api/time_span.h"
 #include "base/formatted.h"
 #include "data/calendar.h"
+#include "data/java_time.h"
 #include "data/parse_number.h"
 #include "data/parse_time.h"
-#include "formats/time_pattern.h"
 
 namespace culvert::http {
 namespace {
@@ -73,7 +73,7 @@ CursorSettings CursorSettings::From(const Options& options) {
   CursorSettings settings{own.String(kField), own.String(kParam), own.String(kStart), own.String(kFormat)};
   if (!settings.field.starts_with('$')) settings.field.insert(0, "$.");
   const JsonPath checked(settings.field);
-  if (settings.format != "millis" && settings.format != "seconds") FormatNow(settings.format);  // throws if it is wrong
+  if (settings.format != "millis" && settings.format != "seconds") TimePattern::Plain(settings.format);  // may throw
   if (!own.Has(kOverlap)) return settings;
   const int64_t count = ToInteger(own.String(kOverlap)).value_or(-1);
   if (count < 0) settings.overlap_micros = MicrosOf(own, kOverlap, 0);
@@ -99,7 +99,7 @@ std::string Cursor::Since(const Mark& mark) const {
     if (place.time->has_offset) pattern += "'Z'";
   }
   std::string text;
-  AppendByPattern(pattern, FloorDivide(whole, 86'400), FloorRemainder(whole, 86'400) * kBillion, text);
+  TimePattern::Plain(pattern).FormatDay(FloorDivide(whole, 86'400), FloorRemainder(whole, 86'400) * kBillion, text);
   return text;
 }
 

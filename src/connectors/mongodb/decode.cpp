@@ -10,9 +10,9 @@
 #include "data/binary_text.h"
 #include "data/calendar.h"
 #include "data/format_column.h"
+#include "data/java_time.h"
 #include "data/parse_column.h"
 #include "data/uuid_text.h"
-#include "formats/time_pattern.h"
 
 namespace culvert::mongodb {
 namespace {
@@ -85,8 +85,8 @@ bool AppendPlain(Value value, std::string& out) {
     out += value.bytes[0] != 0 ? "true" : "false";
   } else if (value.type == BSON_TYPE_DATE_TIME) {
     const auto millis = LoadAs<int64_t>(value.bytes);
-    AppendByPattern("yyyy-MM-dd'T'HH:mm:ss.SSS", FloorDivide(millis, kMillisPerDay),
-                    FloorRemainder(millis, kMillisPerDay) * 1'000'000, out);
+    static const TimePattern pattern("yyyy-MM-dd'T'HH:mm:ss.SSS");
+    pattern.FormatDay(FloorDivide(millis, kMillisPerDay), FloorRemainder(millis, kMillisPerDay) * 1'000'000, out);
   } else if (value.type == BSON_TYPE_OID) {
     AppendHex(value.bytes, out);
   } else if (bit == kUuid) {

@@ -6,8 +6,8 @@
 #include "base/formatted.h"
 #include "data/calendar.h"
 #include "data/format_bytes.h"
+#include "data/java_time.h"
 #include "data/parse_time.h"
-#include "formats/time_pattern.h"
 
 namespace culvert::store {
 namespace {
@@ -29,19 +29,19 @@ Part ParseReference(const std::string& body, bool in_braces, const TableSchema& 
              !std::string_view("yMdH").contains(body[0])) {
     table.IndexOf(in_braces ? name : body);  // throws
   }
-  FormatNow(part.text);  // throws at a wrong pattern
+  TimePattern::Plain(part.text);  // throws at a wrong pattern
   return part;
 }
 
 /// Text that is no date becomes NULL.
-TextColumn FormatDates(const arrow::Array& array, const std::string& pattern) {
+TextColumn FormatDates(const arrow::Array& array, const TimePattern& pattern) {
   constexpr int64_t kNanosPerDay = kMicrosPerDay * 1000;
   const TextColumn text = FormatText(array);
   TextColumnBuilder builder;
   for (const Cell cell : text.cells) {
     if (DateTime time; !IsNull(cell) && ParseDateTime(cell, time) == nullptr) {
-      AppendByPattern(pattern, time.days + FloorDivide(time.nanos, kNanosPerDay),
-                      FloorRemainder(time.nanos, kNanosPerDay), builder.text());
+      pattern.FormatDay(time.days + FloorDivide(time.nanos, kNanosPerDay), FloorRemainder(time.nanos, kNanosPerDay),
+                        builder.text());
     }
     builder.EndValue();
   }
@@ -118,7 +118,7 @@ TextColumn NamePattern::Format(const arrow::RecordBatch& rows) const {
   for (size_t i = 0; i < parts.size(); ++i) {
     if (parts[i].kind != Kind::kColumn) continue;
     const ArrayPtr array = rows.column(static_cast<int>(parts[i].column));
-    values[i] = !parts[i].text.empty() ? FormatDates(*array, parts[i].text)
+    values[i] = !parts[i].text.empty() ? FormatDates(*array, TimePattern::Plain(parts[i].text))
                                        : (keeps_bytes ? FormatBytes(*array) : FormatText(*array));
   }
   TextColumnBuilder builder;

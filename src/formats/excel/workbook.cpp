@@ -7,7 +7,7 @@
 
 #include "base/formatted.h"
 #include "data/calendar.h"
-#include "formats/time_pattern.h"
+#include "data/java_time.h"
 
 namespace culvert::excel {
 namespace {
@@ -103,18 +103,20 @@ std::string Styles::Render(double value, int64_t style) const {
   const int64_t millis = std::llround(value * kMillisPerDay);
   const int64_t days = millis / kMillisPerDay;
   const int64_t nanos = millis % kMillisPerDay * 1'000'000;
-  const std::string seconds = millis % 1000 == 0 ? ":mm:ss" : ":mm:ss.SSS";
+  static const TimePattern date("yyyy-MM-dd");
+  static const TimePattern after_hours(":mm:ss");
+  const bool has_no_date = (shows & kElapsed) != 0 || (shows == kClock && days == 0);
   std::string text;
-  if ((shows & kElapsed) != 0 || (shows == kClock && days == 0)) {
-    text = Formatted("{:02}", millis / 3'600'000);
-    AppendByPattern(seconds, 0, nanos, text);
-    return text;
+  if (!has_no_date) {
+    const int64_t day_zero =
+        counts_from_1904 ? CivilDate{1904, 1, 1}.ToDays() : CivilDate{1899, 12, days < 60 ? 31 : 30}.ToDays();
+    date.FormatDay(day_zero + days, 0, text);
+    if (shows == kDate && nanos == 0) return text;
+    text += ' ';
   }
-  const int64_t day_zero =
-      counts_from_1904 ? CivilDate{1904, 1, 1}.ToDays() : CivilDate{1899, 12, days < 60 ? 31 : 30}.ToDays();
-  AppendByPattern(shows == kDate && nanos == 0 ? "yyyy-MM-dd" : "yyyy-MM-dd HH" + seconds, day_zero + days, nanos,
-                  text);
-  return text;
+  text += Formatted("{:02}", (has_no_date ? millis : millis % kMillisPerDay) / 3'600'000);
+  after_hours.FormatDay(0, nanos, text);
+  return millis % 1000 == 0 ? text : Formatted("{}.{:03}", text, millis % 1000);
 }
 
 void SheetText::Add(int64_t row, int64_t column, std::string_view value, bool is_text) {

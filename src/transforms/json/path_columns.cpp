@@ -6,6 +6,7 @@
 #include "api/declared_schema.h"
 #include "base/formatted.h"
 #include "data/format_column.h"
+#include "formats/json/loose_json.h"
 #include "transforms/json/json_values.h"
 #include "transforms/json/register.h"
 #include "transforms/reshape.h"

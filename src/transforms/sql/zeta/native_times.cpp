@@ -7,14 +7,11 @@
 #include "base/text.h"
 #include "base/wall_clock.h"
 #include "data/calendar.h"
-#include "transforms/java_time.h"
+#include "data/java_time.h"
 #include "transforms/sql/zeta/natives.h"
 
 namespace culvert::zeta {
 namespace {
-
-using transforms::TimePattern;
-using transforms::TimeZone;
 
 /// Well inside what a timestamp holds, so that sums cannot overflow.
 constexpr int64_t kFarthestMicros = 100'000LL * 365 * kMicrosPerDay;

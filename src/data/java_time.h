@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace culvert::transforms {
+namespace culvert {
 
 /// A zone by its IANA name, or an offset such as `+08:00` or `UTC+8`, which is east of Greenwich.
 class TimeZone {
@@ -29,11 +29,16 @@ class TimePattern {
  public:
   /// Throws Code::kData for a letter that it does not know.
   explicit TimePattern(std::string_view pattern);
+  /// For a connector's option, which has only the letters yMdHmsS. Others, as in `YYYY-DD`, are mostly slips that would
+  /// be stored without a word, and throw Code::kJob.
+  static TimePattern Plain(std::string_view pattern);
 
   bool shows_date() const { return Has("yuMLdDEQ"); }
   bool shows_time() const { return Has("HhkKmsSa"); }
 
   void Format(int64_t micros, int64_t offset_seconds, std::string& out) const;
+  /// For times that microseconds are too coarse or too few for.
+  void FormatDay(int64_t days, int64_t nanos_of_day, std::string& out, int64_t offset_seconds = 0) const;
 
   /// Nothing unless all of `text` matches, and gives the wanted parts of a real date and time.
   std::optional<int64_t> Parse(std::string_view text, bool wants_date, bool wants_time) const;
@@ -52,10 +57,13 @@ class TimePattern {
   std::vector<Field> fields_;
 };
 
+/// The present moment on the machine's clock and in its zone, by a plain pattern.
+std::string FormatNow(std::string_view pattern);
+
 std::string_view MonthName(int month);
 /// Monday is 1.
 int DayOfWeek(int64_t days);
 std::string_view DayName(int64_t days);
 int DayOfYear(int64_t days);
 
-}  // namespace culvert::transforms
+}  // namespace culvert

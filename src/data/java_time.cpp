@@ -1,4 +1,4 @@
-#include "transforms/java_time.h"
+#include "data/java_time.h"
 
 #include <algorithm>
 #include <array>
@@ -6,9 +6,10 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/wall_clock.h"
 #include "data/calendar.h"
 
-namespace culvert::transforms {
+namespace culvert {
 namespace {
 
 constexpr std::array<std::string_view, 12> kMonths{"January",   "February", "March",    "April",
@@ -16,6 +17,7 @@ constexpr std::array<std::string_view, 12> kMonths{"January",   "February", "Mar
                                                    "September", "October",  "November", "December"};
 constexpr std::array<std::string_view, 7> kDays{"Monday", "Tuesday",  "Wednesday", "Thursday",
                                                 "Friday", "Saturday", "Sunday"};
+constexpr int64_t kNanosPerSecond = 1000 * kMicrosPerSecond;
 constexpr std::string_view kNumberLetters = "yuMLdDQHhkKmsS";
 
 bool IsLetter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
@@ -118,20 +120,38 @@ TimePattern::TimePattern(std::string_view pattern) {
   if (is_quoted) throw refuse("has a quote that is never closed");
 }
 
+TimePattern TimePattern::Plain(std::string_view pattern) {
+  constexpr const char* kHint = "use yyyy, MM, dd, HH, mm, ss and SSS, and put other letters in single quotes";
+  bool is_quoted = false;
+  for (const char c : pattern) {
+    is_quoted ^= c == '\'';
+    if (!is_quoted && IsLetter(c) && !std::string_view("yMdHmsS").contains(c))
+      throw Error(Code::kJob, Formatted("the time pattern '{}' has the unknown letter {}", Excerpt(pattern), c), kHint);
+  }
+  try {
+    return TimePattern(pattern);
+  } catch (const Error& error) {
+    throw Error(Code::kJob, error.what(), kHint);
+  }
+}
+
 bool TimePattern::Has(std::string_view letters) const {
   return std::ranges::any_of(fields_,
                              [&](const Field& field) { return field.letter != 0 && letters.contains(field.letter); });
 }
 
 void TimePattern::Format(int64_t micros, int64_t offset_seconds, std::string& out) const {
-  const int64_t days = FloorDivide(micros, kMicrosPerDay);
-  const int64_t of_day = FloorRemainder(micros, kMicrosPerDay);
+  FormatDay(FloorDivide(micros, kMicrosPerDay), FloorRemainder(micros, kMicrosPerDay) * 1000, out, offset_seconds);
+}
+
+void TimePattern::FormatDay(int64_t days, int64_t nanos_of_day, std::string& out, int64_t offset_seconds) const {
   const CivilDate date = CivilDate::FromDays(days);
-  const int64_t seconds = of_day / kMicrosPerSecond;
+  const int64_t seconds = nanos_of_day / kNanosPerSecond;
   const int64_t hour = seconds / 3600;
   for (const auto& [letter, count, text] : fields_) {
     const auto put = [&](int64_t number) {
-      const std::string digits = std::to_string(number);
+      if (number < 0) out += '-';
+      const std::string digits = std::to_string(std::abs(number));
       out.append(std::max<int64_t>(count - std::ssize(digits), 0), '0') += digits;
     };
     const auto put_name = [&](std::string_view name) {
@@ -180,7 +200,7 @@ void TimePattern::Format(int64_t micros, int64_t offset_seconds, std::string& ou
         put(seconds % 60);
         break;
       case 'S':
-        put(of_day % kMicrosPerSecond * 1000 / PowerOfTen(9 - count));
+        put(nanos_of_day % kNanosPerSecond / PowerOfTen(9 - count));
         break;
       case 'X':
       case 'x':
@@ -191,6 +211,14 @@ void TimePattern::Format(int64_t micros, int64_t offset_seconds, std::string& ou
         out += text;
     }
   }
+}
+
+std::string FormatNow(std::string_view pattern) {
+  const int64_t now = MicrosSince1970();
+  const int64_t offset = TimeZone("").OffsetSeconds(now);
+  std::string text;
+  TimePattern::Plain(pattern).Format(now + offset * kMicrosPerSecond, offset, text);
+  return text;
 }
 
 /// The value read for each letter.
@@ -273,4 +301,4 @@ std::optional<int64_t> TimePattern::Parse(std::string_view text, bool wants_date
   return *days * kMicrosPerDay + *micros;
 }
 
-}  // namespace culvert::transforms
+}  // namespace culvert
