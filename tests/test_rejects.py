@@ -131,7 +131,7 @@ def test_a_mended_letter_passes_through_the_transforms_to_every_sink(culvert):
     assert "1 row replayed" in culvert("rejects", "replay", job).stderr
     for files in ("a/*.csv", "b.csv"):
         assert culvert.query(f"SELECT id, text FROM '{files}' ORDER BY id") == [(1, "a"), (2, "b")]
-    assert "1 rejected rows are removed" in culvert("rejects", "clear", job).stderr
+    assert "1 row removed from the rejects" in culvert("rejects", "clear", job).stderr
     assert culvert.rejects() == []
 
 

@@ -41,7 +41,7 @@ ExitCode HandleRejects(const std::string& action, const std::vector<JobLoader>& 
   for (const auto& plan : plans) {
     if (action == "list") ShowList(plan, options);
     if (action == "replay") ShowReplay(replay::Replay(plan, options, overwrites));
-    if (action == "clear") LogInfo("{} rejected rows are removed", WithThousands(replay::Clear(plan, options)));
+    if (action == "clear") LogInfo("{} removed from the rejects", CountedRows(replay::Clear(plan, options)));
   }
   return kDone;
 }
