@@ -1,5 +1,6 @@
 """Credentials, TLS and wrong addresses."""
 
+import os
 import socket
 
 import pytest
@@ -74,6 +75,13 @@ def test_tls_is_verified(database, culvert, tmp_path):
         ("127.0.0.1", "sslmode=verify-ca"),
     ]:
         assert "certificate" in connect(host, parameters, code=2).stderr
+
+
+def test_the_machines_authorities_are_read_only_to_verify(mysql, culvert, tmp_path):
+    os.mkfifo(tmp_path / "endless.pem")  # whoever opens it waits for ever
+    for mode, file in [("require", tmp_path / "endless.pem"), ("verify-ca", mysql.server.certificate)]:
+        trust = {"SSL_CERT_FILE": str(file)}
+        assert culvert("copy", f"{mysql.url}?sslmode={mode}", *SELECT, env=trust).rows == [{"one": 1}]
 
 
 @pytest.mark.parametrize(("mode", "encrypted"), [("prefer", 1), ("require", 1), ("disable", 0)])

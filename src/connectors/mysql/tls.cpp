@@ -55,6 +55,8 @@ void ConfigureTls(const sql::Endpoint& endpoint, MYSQL* connection) {
                                      {MYSQL_OPT_SSL_KEY, endpoint.key_file}}) {
     if (!file.empty()) mysql_optionsv(connection, option, file.c_str());
   }
+  // Told of no authorities, the library parses all of the machine's for each connection, under one lock.
+  if (mode <= Tls::kRequire) mysql_optionsv(connection, MYSQL_OPT_SSL_CAPATH, "/dev/null");
   const auto verify = mode == Tls::kVerifyFull
                           ? Verify<Tls::kVerifyFull>
                           : (mode == Tls::kVerifyCa ? Verify<Tls::kVerifyCa> : Verify<Tls::kRequire>);
