@@ -14,7 +14,7 @@ import duckdb
 from bench.contest import CULVERT, Contest, Jobs, Probes, Rival
 from bench.stage import Digest, Stage, file_digest
 from servers.clickhouse import ClickHouse
-from servers.file_stores import class_path
+from servers.java import class_path
 from servers.server import run
 from servers.spark import spark_command
 

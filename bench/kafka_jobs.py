@@ -9,7 +9,7 @@ import duckdb
 
 from bench.contest import Contest, Jobs, Rival
 from bench.stage import COLUMNS, Digest, Stage, file_digest
-from servers.file_stores import class_path
+from servers.java import class_path
 from servers.kafka import Kafka
 from servers.server import install_from_debian, run
 from servers.spark import spark_command

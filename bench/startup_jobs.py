@@ -9,7 +9,7 @@ import duckdb
 
 from bench.contest import Jobs, Probes
 from bench.stage import Stage
-from servers.file_stores import java_program
+from servers.java import java_program
 from servers.server import ROOT, environment, run
 from servers.spark import LOCAL
 

@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from servers.file_stores import java_program
+from servers.java import SHORT_LIVED, java_program
 from servers.server import START_SECONDS, Service, environment, free_port
 
-QUICK_TO_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto"
+QUICK_TO_START = " ".join(SHORT_LIVED)
 
 
 def python_package(variable: str, name: str, package: str) -> Path:

@@ -1,15 +1,13 @@
 """MinIO and HDFS, each with its makers' own client. Paths here are relative to the bucket or the root."""
 
 import base64
-import fcntl
-import hashlib
 import json
 import os
-import shutil
 import subprocess
 from abc import abstractmethod
 from pathlib import Path
 
+from servers.java import SMALL_SERVER, class_path, java_program
 from servers.server import Service, environment, free_port, run
 
 
@@ -86,31 +84,13 @@ class Minio(FileStore):
         return [key for line in lines if (key := json.loads(line)["key"]).startswith(f"{folder}/")]
 
 
-def java_program(name: str) -> Path:
-    return Path(shutil.which(name) or environment("java") / "bin" / name)
-
-
-def class_path(pom: Path) -> str:
-    """The jars that a Maven project depends on, fetched on first use."""
-    cache = Path(os.environ["CULVERT_CACHE"]) / "java"
-    cache.mkdir(parents=True, exist_ok=True)
-    listing = cache / hashlib.sha256(pom.read_bytes()).hexdigest()[:12]
-    with listing.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not listing.exists():
-            options = [f"-Dmaven.repo.local={cache / 'jars'}", f"-Dmdep.outputFile={listing}"]
-            home = {"JAVA_HOME": str(java_program("javac").resolve().parent.parent)}
-            run([java_program("mvn"), "-B", "-f", pom, "dependency:build-classpath", *options], env=os.environ | home)
-    return listing.read_text()
-
-
 class Hdfs(FileStore):
     """Hadoop's minicluster: a real name node and data node in one Java process."""
 
     def start(self) -> None:
         sources = Path(__file__).parent / "hdfs_cluster"
         java = java_program("javac").with_name("java")
-        options = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", class_path(sources / "pom.xml")]
+        options = [*SMALL_SERVER, "-cp", class_path(sources / "pom.xml")]
         command = [str(java), *options, str(sources / "Cluster.java"), str(self.folder / "data")]
         with self.log.open("ab") as output:
             pipe = subprocess.PIPE

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from servers.file_stores import class_path, java_program
+from servers.java import SMALL_SERVER, class_path, java_program
 from servers.server import Service, free_port
 
 PROJECT = Path(__file__).parent / "hive_metastore" / "pom.xml"
@@ -55,7 +55,7 @@ class Metastore(Service):
     def start(self) -> None:
         for name in ("metastore-site.xml", "core-site.xml"):
             (self.folder / name).write_text(site_file(self.settings))
-        options = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f".:{class_path(self.project)}"]
+        options = [*SMALL_SERVER, "-cp", f".:{class_path(self.project)}"]
         program = [self.main, "-p", str(self.port)]
         with self.log.open("ab") as output:
             command = [str(java_program("javac").with_name("java")), *options, *program]

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from servers.file_stores import class_path, java_program
+from servers.java import SMALL_SERVER, class_path, java_program
 from servers.server import Service, make_certificate
 
 SOURCES = Path(__file__).parent / "kafka_broker"
@@ -22,7 +22,6 @@ PROTOCOLS = {
     "BOTH": "SASL_SSL",
     "MUTUAL": "SSL",
 }
-QUICK_TO_START = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
 class Record(NamedTuple):
@@ -47,7 +46,7 @@ class Kafka(Service):
     password = "s3cr3t-pass"
     relay_host = "127.0.0.9"
 
-    def __init__(self, java_options: Iterable[str] = QUICK_TO_START) -> None:
+    def __init__(self, java_options: Iterable[str] = SMALL_SERVER) -> None:
         super().__init__("kafka")
         self.java_options = list(java_options)
         self.certificate = make_certificate(self.folder, "server")
@@ -95,7 +94,7 @@ class Kafka(Service):
             "transaction.state.log.num.partitions": 1,
             "num.network.threads": 1,
             "log.cleaner.dedupe.buffer.size": 2 << 20,
-            "log.segment.delete.delay.ms": 0,
+            "log.segment.delete.delay.ms": 200,  # at 0 the broker looks for such work without a pause
             # A broker that has crashed may come back only once its old session has ended.
             "broker.session.timeout.ms": 3000,
             "broker.heartbeat.interval.ms": 300,

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from servers.file_stores import class_path, java_program
+from servers.java import SMALL_SERVER, class_path, java_program
 from servers.server import Service, environment, free_port
 
 HERE = Path(__file__).parent
@@ -79,7 +79,7 @@ class RestCatalog(Dialogue):
 
     def start(self) -> None:
         sources = HERE / "iceberg_rest"
-        options = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", class_path(sources / "pom.xml")]
+        options = [*SMALL_SERVER, "-cp", class_path(sources / "pom.xml")]
         java = java_program("javac").with_name("java")
         self.launch([java, *options, sources / "Catalog.java", self.folder, str(self.port)])
 

@@ -3,6 +3,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from servers.java import SMALL_SERVER
 from servers.server import Server, environment, run
 
 # The package has many more, which only lengthen the start.
@@ -17,9 +18,7 @@ class OpenSearch(Server):
     def __init__(self, *, quick_start: bool = True) -> None:
         """With `quick_start` the JVM is set for a short life rather than for speed."""
         super().__init__(tls=False)
-        self.java_options = (
-            ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"] if quick_start else ["-Xms2g", "-Xmx2g"]
-        )
+        self.java_options = SMALL_SERVER if quick_start else ["-Xms2g", "-Xmx2g"]
 
     @cached_property
     def prefix(self) -> Path:

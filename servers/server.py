@@ -169,7 +169,9 @@ class Server(Service):
         }
 
     def sql(self, database: str, text: str) -> list[list[str]]:
-        output = run(self.client_command(database), input=text.encode(), env=self.client_environment())
+        # Setting up TLS is most of a short call's work.
+        variables = self.client_environment() | {"PGSSLMODE": "disable", "SSL_CERT_FILE": os.devnull}
+        output = run(self.client_command(database), input=text.encode(), env=variables)
         return [line.split("\t") for line in output.split("\n")[:-1]]
 
     def url(self, database: str, host: str = "127.0.0.1") -> str:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from servers.file_stores import java_program
+from servers.java import SHORT_LIVED, java_program
 from servers.server import START_SECONDS, environment
 
 LOCAL = {
@@ -22,7 +22,7 @@ LOCAL = {
 }
 # Starting takes most of the time where tables are tiny.
 QUICK_TO_START = {
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.timezone=UTC",
+    "spark.driver.extraJavaOptions": " ".join([*SHORT_LIVED, "-Duser.timezone=UTC"]),
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",

@@ -15,13 +15,12 @@ from harness import ROOT, as_csv, numbered, wait_until
 from manual_rig import Guide, address, named_database
 from package_rig import IN_ONE_WORKER, alone, build_example, building
 
-from servers.file_stores import class_path, java_program
+from servers.java import SHORT_LIVED, class_path, java_program
 from servers.server import CACHE, free_port, installing, run
 
 pytest_plugins = ["cdc_rig"]
 pytestmark = IN_ONE_WORKER
 POLARS = "polars==1.35.2"
-QUICK_JAVA = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 SIGNALS = """
 import culvert, resource, signal, sys, threading
@@ -133,7 +132,7 @@ def test_java_feeds_reads_watches_and_stops(installation, tmp_path):
     shutil.copy(ROOT / "examples/orders.csv", tmp_path)
     cases = ROOT / "tests/embedding/java"
     jars = f"{installation}/share/culvert/java/culvert-core.jar:{class_path(cases / 'pom.xml')}"
-    java = [java_program("java"), *QUICK_JAVA, "--add-opens=java.base/java.nio=ALL-UNNAMED", "-cp", jars]
+    java = [java_program("java"), *SHORT_LIVED, "--add-opens=java.base/java.nio=ALL-UNNAMED", "-cp", jars]
     lines = alone(tmp_path, *java, cases / "Cases.java", env={"LC_ALL": "C.UTF-8"}).stdout.splitlines()
     assert lines[:3] == ["2 exactly-once", "[é, null]", "SUCCEEDED"]
     assert "did you mean 'table'?" in lines[3]
@@ -169,7 +168,7 @@ def test_the_spring_boot_example_follows_a_folder_and_stops_at_a_checkpoint(inst
 
     culvert.write("inbox/a.csv", as_csv(numbered(2)))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    process = subprocess.Popen([java_program("java"), *QUICK_JAVA, "-jar", jar], cwd=culvert.folder, env=home, **pipes)
+    process = subprocess.Popen([java_program("java"), *SHORT_LIVED, "-jar", jar], cwd=culvert.folder, env=home, **pipes)
     culvert.started.append(process)
     wait_until(lambda: stored() == numbered(2) or process.poll() is not None)
     process.send_signal(signal.SIGTERM)

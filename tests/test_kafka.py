@@ -9,7 +9,7 @@ import pytest
 from harness import as_csv, numbered, wait_until
 from kafka_rig import QUICK, block, end, fill, folder, ids, numbers, record, seatunnel, stored_ids, values
 
-from servers.file_stores import java_program
+from servers.java import java_program
 from servers.kafka import Record
 
 pytest_plugins = ["kafka_rig"]

@@ -8,7 +8,7 @@ import duckdb
 from bench.contest import Rival
 from bench.stage import COLUMNS, Digest, Stage, file_digest
 from servers import Postgres, Server
-from servers.file_stores import class_path, java_program
+from servers.java import class_path, java_program
 
 SETTINGS = {
     "name": "bench",

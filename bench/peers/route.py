@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from servers import Postgres, Server
-from servers.file_stores import class_path
+from servers.java import class_path
 from servers.server import ROOT, installing, run
 
 CORES = len(os.sched_getaffinity(0))

@@ -8,7 +8,7 @@ from pathlib import Path
 from bench.contest import Rival
 from bench.peers.route import CORES, End, jdbc_drivers
 from bench.stage import COLUMNS, Stage
-from servers.file_stores import class_path
+from servers.java import class_path
 from servers.server import environment, free_port
 
 PLUGINS = {"Jdbc": "connector-jdbc", "LocalFile": "connector-file-local"}
