@@ -224,6 +224,7 @@ def test_changes_follow_through_a_killed_worker_and_a_savepoint(flink, source, p
     savepoint = take_savepoint(flink, flink_job(process))
     outcome = flink.finish(process)
     assert busy_workers(outcome, "read") == busy_workers(outcome, "written") == 2
+    assert flink.report()["tables"][0]["lag_seconds"] >= 0
 
     flink.cluster.fill()
     process = flink.start(job, "-p", 3, "-s", savepoint, "--state-dir", "elsewhere")
@@ -232,7 +233,6 @@ def test_changes_follow_through_a_killed_worker_and_a_savepoint(flink, source, p
     flink.cluster.ask(f"jobs/{flink_job(process)}?mode=cancel", method="PATCH")
     flink.finish(process)
     assert flink.report()["status"] == "stopped"
-    assert flink.report()["tables"][0]["lag_seconds"] >= 0
 
 
 def test_a_savepoint_is_enough_for_files_to_get_each_row_once(flink, kafka, topic):
