@@ -4,6 +4,7 @@
 #include <csignal>
 #include <print>
 
+#include "base/abandonable.h"
 #include "base/installation.h"
 #include "base/log.h"
 #include "base/url.h"
@@ -380,6 +381,13 @@ int Main(int argc, char** argv) {
   return kBadJob;
 }
 
+/// Libraries' exit handlers must not run under a call that is stuck in one of them.
+int Finish(int code) {
+  if (AwaitAbandoned(Milliseconds(200))) return code;
+  std::fflush(nullptr);
+  std::_Exit(code);
+}
+
 }  // namespace
 }  // namespace culvert::cli
 
@@ -388,9 +396,9 @@ int main(int argc, char** argv) try {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   culvert::SettleIn();
-  return culvert::cli::Main(argc, argv);
+  return culvert::cli::Finish(culvert::cli::Main(argc, argv));
 } catch (...) {
   const culvert::Error error = culvert::CurrentError();
   culvert::Log(culvert::LogLevel::kError, error.Describe());
-  return culvert::cli::ExitCodeFor(error);
+  return culvert::cli::Finish(culvert::cli::ExitCodeFor(error));
 }

@@ -125,7 +125,7 @@ Client::Client(const Endpoint& endpoint, std::stop_token cancel)
 Client::~Client() {
   std::packaged_task<void()> close([state = std::move(state_)]() mutable { state.reset(); });
   const auto closed = close.get_future();
-  std::thread(std::move(close)).detach();
+  StartAbandonable(std::move(close));
   closed.wait_for(Milliseconds(cancel_.stop_requested() ? 50 : 500));
 }
 
